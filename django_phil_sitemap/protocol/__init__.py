@@ -1,0 +1,1 @@
+"""The sitemap protocol: addresses, values, names, limits and XML. Knows no Django."""

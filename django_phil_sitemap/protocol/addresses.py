@@ -1,0 +1,152 @@
+"""The one address rule: read as a browser does (WHATWG URL), then made valid RFC 3986."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from urllib.parse import quote
+
+from .errors import invalid
+from .hosts import canonical_host
+from .limits import MAX_ADDRESS
+from .values import as_text
+
+# Characters that stay as they are, in a path and in a query.
+_KEPT = r"[A-Za-z0-9\-._~!$&()*+,;=:@/?%]*"
+_ONLY_KEPT = re.compile(_KEPT).fullmatch
+_USUAL = re.compile(rf"(https?://[a-z0-9._:-]+)/{_KEPT}").fullmatch
+_STRAY = "%(?![0-9A-Fa-f]{2})"
+_STRAY_PERCENT = re.compile(_STRAY)
+_ODD_ESCAPE = re.compile(f"{_STRAY}|%2[Ee]").search
+
+_HEAD = re.compile(r"(https?):[/\\]*([^/\\?#]*)", re.ASCII | re.IGNORECASE).match
+_HAS_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:").match
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_PORT = re.compile("0*([0-9]{1,5})").fullmatch
+_BLANK = "".join(map(chr, range(0x21)))
+_SAFE = "!$&()*+,;=:@/?%"
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_HOPELESS = 16 * MAX_ADDRESS  # Refused unread: no real address shrinks that much.
+_TOO_LONG = f"at most {MAX_ADDRESS:,} characters, once encoded"
+
+
+def canonical(value: object, allow_localhost: bool = False) -> str:
+    """Return the canonical form of an absolute address, or raise InvalidSitemap."""
+    text = value if type(value) is str else as_text(value, "address")
+    try:
+        match = _USUAL(text)
+        if match and _settled(text) and _origin(match[1], allow_localhost) == match[1]:
+            address = text
+        else:
+            address = _rewrite(text, allow_localhost)
+    except ValueError as error:
+        raise invalid("address", text, str(error)) from None
+    if len(address) > MAX_ADDRESS:
+        raise invalid("address", text, _TOO_LONG)
+    return address
+
+
+def join(origin: str, directory: str, value: object) -> str:
+    """Make a location absolute, as a link on the page `origin + directory` would be."""
+    text = value if type(value) is str else as_text(value, "address")
+    if text[:1] == "/" and text[1:2] not in ("/", "\\"):
+        return origin + text
+    if _HAS_SCHEME(text) or len(text) > _HOPELESS:
+        return text
+    text = _trim(text)
+    if not text:
+        raise invalid("address", value, "it is empty")
+    if _HAS_SCHEME(text):
+        return text
+    if text[:2].replace("\\", "/") == "//":
+        return f"{origin.partition(':')[0]}:{text}"
+    # Not rfc3986's resolve_with(), which raises a DeprecationWarning of its own.
+    return origin + (text if text[0] in "/\\" else directory + text)
+
+
+def join_canonical(origin: str, paths: Sequence[str]) -> list[str] | None:
+    """The addresses of many paths at once, or None if any of them needs `canonical()`."""
+    try:
+        # A path starts with one slash, so a fault cannot hide where two of them meet.
+        lines = "\n" + "\n".join(paths)
+    except TypeError:
+        return None
+    if lines.count("\n/") != len(paths) or "\n//" in lines:
+        return None
+    text = "".join(paths)
+    if _ONLY_KEPT(text) and _settled(text) and len(origin) + max(map(len, paths)) <= MAX_ADDRESS:
+        return [origin + path for path in paths]
+    return None
+
+
+def _settled(text: str) -> bool:
+    """Whether the text surely has no dot segment and no stray percent sign."""
+    return "/." not in text and not ("%" in text and _ODD_ESCAPE(text))
+
+
+def _trim(text: str) -> str:
+    return text.strip(_BLANK).replace("\t", "").replace("\n", "").replace("\r", "")
+
+
+def _rewrite(text: str, allow_localhost: bool) -> str:
+    if len(text) > _HOPELESS:
+        raise ValueError(_TOO_LONG)
+    text = _trim(text)
+    head = _HEAD(text)
+    if not head:
+        raise ValueError("it must be absolute and start with http:// or https://")
+    origin = _origin(f"{head[1].lower()}://{head[2]}", allow_localhost)
+    rest = _encode(text[head.end() :])
+    if rest[:1] != "/":
+        rest = "/" + rest
+    if _settled(rest):
+        return origin + rest
+
+    from rfc3986 import uri_reference  # Slow to import, and few addresses get this far.
+
+    reference = uri_reference(origin + rest)
+    return str(reference.copy_with(path=_without_dot_segments(reference.path)).unsplit())
+
+
+@lru_cache(maxsize=1024)
+def _origin(text: str, allow_localhost: bool) -> str:
+    scheme, _, authority = text.partition("://")
+    credentials, _, authority = authority.rpartition("@")
+    if credentials not in ("", ":"):
+        raise ValueError("it must have no user name or password")
+    host, _, port = authority.partition(":")
+    origin = f"{scheme}://{canonical_host(host, allow_localhost)}"
+    if not port:
+        return origin
+    digits = _PORT(port)
+    if not digits or int(digits[1]) > 65_535:
+        raise ValueError("the port must be a number up to 65535")
+    return origin if int(digits[1]) == _DEFAULT_PORTS[scheme] else f"{origin}:{int(digits[1])}"
+
+
+def _encode(rest: str) -> str:
+    """Percent-encode what follows the host. An existing escape is left as it is."""
+    rest = _STRAY_PERCENT.sub("%25", _SURROGATE.sub("\ufffd", rest))
+    rest, hash_mark, fragment = rest.partition("#")
+    path, question_mark, query = rest.partition("?")
+    return (
+        quote(path.replace("\\", "/"), _SAFE + "'")
+        + question_mark
+        + quote(query, _SAFE)
+        + hash_mark
+        + quote(fragment, _SAFE + "'")
+    )
+
+
+def _without_dot_segments(path: str) -> str:
+    # rfc3986's version knows no %2e, and loses an empty segment after the root.
+    kept: list[str] = []
+    dots = ""
+    for segment in path.split("/")[1:]:
+        dots = segment.lower().replace("%2e", ".")
+        if dots == "..":
+            del kept[-1:]
+        elif dots != ".":
+            kept.append(segment)
+    if dots in (".", ".."):
+        kept.append("")
+    return "/" + "/".join(kept)

@@ -1,0 +1,58 @@
+"""Section names, and the names of their files."""
+
+import re
+
+from .errors import invalid
+
+MAX_SECTION = 64
+_SECTION = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{MAX_SECTION - 1}}}").fullmatch
+_PART_SUFFIX = re.compile(r"_([0-9]+)\Z")
+_NUMBERED = re.compile(r"(.+)_(0|[1-9][0-9]{0,8})").fullmatch
+
+
+def is_section(name: object) -> bool:
+    return isinstance(name, str) and bool(_SECTION(name)) and not _PART_SUFFIX.search(name)
+
+
+def check_section(name: str) -> str:
+    """Return the name if it can be a section's, or raise InvalidSitemap."""
+    if not is_section(name):
+        raise invalid(
+            "section",
+            name,
+            f"use 1 to {MAX_SECTION} of a-z, 0-9, - and _, starting with a letter or digit and "
+            "not ending in _ and digits, which name the parts of a section",
+        )
+    return name
+
+
+def section_named(key: str) -> str:
+    """The section for a key that may look like a part: news_2026 gives news-2026."""
+    return _PART_SUFFIX.sub(r"-\1", key)
+
+
+def section_of_file(name: str) -> str:
+    """The section that a file belongs to: news for both news and news_1."""
+    return _PART_SUFFIX.sub("", name)
+
+
+def number_of_file(name: str) -> int | None:
+    match = _NUMBERED(name)
+    return int(match[2]) if match else None
+
+
+def file_name(section: str, number: int | None) -> str:
+    return section if number is None else f"{section}_{number}"
+
+
+def file_names(section: str, count: int) -> list[str]:
+    return [file_name(section, number if count > 1 else None) for number in range(count)]
+
+
+def is_file(name: str) -> bool:
+    section = section_of_file(name)
+    return is_section(section) and name == file_name(section, number_of_file(name))
+
+
+def public_name(name: str) -> str:
+    return f"sitemap-{name}.xml"

@@ -1,0 +1,56 @@
+"""Dates and times, and their W3C text."""
+
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta, timezone, tzinfo
+
+from .errors import invalid
+
+UTC = timezone.utc
+_MINUTE = timedelta(minutes=1)
+_WIDEST_OFFSET = timedelta(hours=14)
+
+
+def check_time(value: object, what: str) -> date:
+    if not isinstance(value, date):
+        raise invalid(what, value, "use a date or a datetime")
+    if isinstance(value, datetime) and value.tzinfo is not UTC and value.tzinfo is not None:
+        return aware(value)
+    return value
+
+
+def aware(value: datetime, zone: tzinfo = UTC) -> datetime:
+    """The time with an offset that XML Schema can write; a naive one is read in `zone`."""
+    if value.utcoffset() is None:
+        value = value.replace(tzinfo=zone)
+    offset = value.utcoffset()
+    if not offset or (not offset % _MINUTE and abs(offset) <= _WIDEST_OFFSET):
+        return value
+    try:
+        return value.astimezone(UTC)
+    except OverflowError:
+        raise invalid("time", value, "it is out of range") from None
+
+
+def w3c(value: date, zone: tzinfo = UTC) -> str:
+    if not isinstance(value, datetime):
+        return value.isoformat()
+    return (value if value.tzinfo is UTC else aware(value, zone)).isoformat("T", "seconds")
+
+
+def instant(text: str) -> datetime:
+    """The moment that W3C text names. A date starts at midnight UTC."""
+    return aware(datetime.fromisoformat(text))
+
+
+def newest(texts: Iterable[str | None]) -> str | None:
+    # Texts with one offset sort as their moments do, so only the last of each is parsed.
+    remaining = list(filter(None, texts))
+    candidates = []
+    while remaining:
+        last = max(remaining)
+        candidates.append(last)
+        offset = last[19:]
+        if offset and "".join(remaining).count(offset) == len(remaining) and offset[0] == "+":
+            break
+        remaining = [text for text in remaining if text[19:] != offset]
+    return max(candidates, key=lambda text: (instant(text), text), default=None)

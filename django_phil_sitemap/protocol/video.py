@@ -1,0 +1,105 @@
+"""Google's video extension."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from typing import Any
+
+from .addresses import canonical
+from .errors import InvalidSitemap, invalid
+from .times import check_time
+from .values import as_text, check_list, check_number, check_text
+
+Rule = tuple[str, Sequence[str]]
+_REQUIRED = ("thumbnail_loc", "title", "description")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Video:
+    """A video that a page shows."""
+
+    thumbnail_loc: str
+    title: str
+    description: str
+    content_loc: str | None = None
+    player_loc: str | None = None
+    duration: int | timedelta | None = None
+    expiration_date: date | None = None
+    rating: float | None = None
+    view_count: int | None = None
+    publication_date: date | None = None
+    tags: Sequence[str] = ()
+    family_friendly: bool | None = None
+    restriction: Rule | None = None
+    requires_subscription: bool | None = None
+    uploader: str | None = None
+    platform: Rule | None = None
+    live: bool | None = None
+    allow_localhost: bool = field(default=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.content_loc is None and self.player_loc is None:
+            raise InvalidSitemap(f"The video {self.title!r} needs content_loc or player_loc.")
+        fields = vars(self)
+        for name, value in fields.items():
+            if value is None and name not in _REQUIRED:
+                continue
+            if name.endswith("_loc"):
+                fields[name] = canonical(value, self.allow_localhost)
+            elif name in _CHECKS:
+                fields[name] = _CHECKS[name](value, f"video {name}")
+
+
+def _duration(value: object, what: str) -> int:
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    return round(check_number(seconds, what, 1, 28_800))
+
+
+def _count(value: object, what: str) -> int:
+    if type(value) is not int or value < 0:
+        raise invalid(what, value, "use a whole number, 0 or more")
+    return value
+
+
+def _tags(values: object, what: str) -> tuple[str, ...]:
+    tags = tuple(check_text(tag, what) for tag in check_list(values, what))
+    if len(tags) > 32:
+        raise invalid(what, tags, "a video has at most 32")
+    return tags
+
+
+def _flag(value: object, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise invalid(what, value, "use True or False")
+    return value
+
+
+def _rule(pattern: str, case: Callable[[str], str], example: str) -> Callable[[Any, str], Rule]:
+    def check(value: Any, what: str) -> Rule:
+        pair = check_list(value, what)
+        if len(pair) == 2 and (relationship := as_text(pair[0], what).lower()) in ("allow", "deny"):
+            names = tuple(case(as_text(name, what).strip()) for name in check_list(pair[1], what))
+            if names and all(re.fullmatch(pattern, name) for name in names):
+                return relationship, names
+        raise invalid(what, value, f'use ("allow", {example}) or ("deny", {example})')
+
+    return check
+
+
+_CHECKS: dict[str, Callable[[Any, str], object]] = {
+    "title": lambda value, what: check_text(value, what, 100),
+    "description": lambda value, what: check_text(value, what, 2_048),
+    "duration": _duration,
+    "expiration_date": check_time,
+    "rating": lambda value, what: abs(round(check_number(value, what, 0, 5), 1)),
+    "view_count": _count,
+    "publication_date": check_time,
+    "tags": _tags,
+    "family_friendly": _flag,
+    "restriction": _rule("[A-Z]{2}", str.upper, '["FR", "CA"]'),
+    "requires_subscription": _flag,
+    "uploader": lambda value, what: check_text(value, what, 255),
+    "platform": _rule("web|mobile|tv", str.lower, '["web", "mobile", "tv"]'),
+    "live": _flag,
+}

@@ -1,0 +1,165 @@
+"""The one XML writer. It works on columns of checked values, and writes one entry a line."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from datetime import date, datetime, tzinfo
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .errors import InvalidSitemap
+from .limits import MAX_BYTES, MAX_ENTRIES
+from .news import NEWS_LIFETIME, News
+from .pages import Url
+from .times import UTC, instant, w3c
+from .values import ChangeFrequency
+from .video import Video
+
+STYLESHEET = "sitemap.css"
+NEWS_TAG = "<news:news>"
+FOOT = b"</urlset>\n"
+_NAMESPACE = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
+# A file is streamed, so its head is written before anyone knows which of these it will use.
+_EXTENSIONS = (
+    'xmlns:xhtml="http://www.w3.org/1999/xhtml" '
+    'xmlns:image="http://www.google.com/schemas/sitemap-image/1.1" '
+    'xmlns:video="http://www.google.com/schemas/sitemap-video/1.1" '
+    'xmlns:news="http://www.google.com/schemas/sitemap-news/0.9"'
+)
+
+
+class Batch(NamedTuple):
+    """Written pages, in columns. `keys` names the row that each came from, if any."""
+
+    locs: Sequence[str]
+    entries: Sequence[str]
+    lastmods: Sequence[str | None]
+    keys: Sequence[Any] | None = None
+
+
+def head(styled: bool = False) -> bytes:
+    return f"{_prolog(styled)}<urlset {_NAMESPACE} {_EXTENSIONS}>\n".encode()
+
+
+def stylesheet() -> bytes:
+    return Path(__file__).with_name(STYLESHEET).read_bytes()
+
+
+def write_columns(
+    locs: Sequence[str],
+    lastmods: Sequence[str | None],
+    details: Iterable[str],
+    keys: Sequence[Any] | None = None,
+) -> Batch:
+    joined = "".join(locs)
+    escaped = map(_address, locs) if "&" in joined or "'" in joined else locs
+    entries = [
+        f"<url><loc>{loc}</loc><lastmod>{lastmod}</lastmod>{detail}</url>\n"
+        if lastmod
+        else f"<url><loc>{loc}</loc>{detail}</url>\n"
+        for loc, lastmod, detail in zip(escaped, lastmods, details, strict=True)
+    ]
+    return Batch(locs, entries, lastmods, keys)
+
+
+def write_urls(
+    urls: Sequence[Url],
+    keys: Sequence[Any] | None = None,
+    zone: tzinfo = UTC,
+    now: datetime | None = None,
+) -> Batch:
+    """Write pages. Naive times are read in `zone`; given `now`, old news is left out."""
+    lastmods = [w3c(url.lastmod, zone) if url.lastmod else None for url in urls]
+    details = [
+        hints(url.changefreq, url.priority) + _extensions(url, zone, now)
+        if url.alternates or url.images or url.videos or url.news
+        else hints(url.changefreq, url.priority)
+        for url in urls
+    ]
+    return write_columns([url.loc for url in urls], lastmods, details, keys)
+
+
+def write_index(files: Sequence[tuple[str, str | None]], styled: bool = False) -> bytes:
+    """Write an index from each file's address and newest lastmod."""
+    if not 1 <= len(files) <= MAX_ENTRIES:
+        raise InvalidSitemap(f"An index lists 1 to {MAX_ENTRIES:,} files, not {len(files):,}.")
+    entries = "".join(
+        f"<sitemap><loc>{_address(loc)}</loc>{_element('lastmod', lastmod)}</sitemap>\n"
+        for loc, lastmod in files
+    )
+    xml = f"{_prolog(styled)}<sitemapindex {_NAMESPACE}>\n{entries}</sitemapindex>\n".encode()
+    if len(xml) > MAX_BYTES:
+        raise InvalidSitemap(f"An index has at most {MAX_BYTES:,} bytes, not {len(xml):,}.")
+    return xml
+
+
+@cache
+def hints(changefreq: ChangeFrequency | None, priority: float | None) -> str:
+    return _element("changefreq", changefreq) + _element("priority", priority)
+
+
+def alternates(links: Iterable[tuple[str, str]]) -> str:
+    tags = [
+        f'<xhtml:link rel="alternate" hreflang="{code}" href="{href}"/>' for code, href in links
+    ]
+    return _address("".join(tags))
+
+
+def image(loc: str) -> str:
+    return f"<image:image><image:loc>{_address(loc)}</image:loc></image:image>"
+
+
+def _prolog(styled: bool) -> str:
+    style = f'<?xml-stylesheet type="text/css" href="{STYLESHEET}"?>\n' if styled else ""
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{style}'
+
+
+def _extensions(url: Url, zone: tzinfo, now: datetime | None) -> str:
+    parts = [alternates([(each.hreflang, each.href) for each in url.alternates])]
+    parts += [image(each.loc) for each in url.images]
+    parts += [_video(each, zone) for each in url.videos]
+    if url.news:
+        parts.append(_news(url.news, zone, now))
+    return "".join(parts)
+
+
+def _video(video: Video, zone: tzinfo) -> str:
+    parts = []
+    for field in fields(video):  # They are declared in the schema's order.
+        name, value = field.name, getattr(video, field.name)
+        if name == "tags":
+            parts += [_element("video:tag", tag) for tag in value or ()]
+        elif isinstance(value, tuple):
+            names = " ".join(value[1])
+            parts.append(f'<video:{name} relationship="{value[0]}">{names}</video:{name}>')
+        elif isinstance(value, date):
+            parts.append(_element(f"video:{name}", w3c(value, zone)))
+        elif name != "allow_localhost":
+            text = ("yes" if value else "no") if isinstance(value, bool) else value
+            parts.append(_element(f"video:{name}", text))
+    return f"<video:video>{''.join(parts)}</video:video>"
+
+
+def _news(news: News, zone: tzinfo, now: datetime | None) -> str:
+    published = w3c(news.publication_date, zone)
+    if now and now - instant(published) > NEWS_LIFETIME:
+        return ""
+    return (
+        f"{NEWS_TAG}<news:publication>{_element('news:name', news.publication_name)}"
+        f"<news:language>{news.language}</news:language></news:publication>"
+        f"<news:publication_date>{published}</news:publication_date>"
+        f"{_element('news:title', news.title)}</news:news>"
+    )
+
+
+def _element(tag: str, value: object) -> str:
+    if value is None:
+        return ""
+    text = _address(str(value)).replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
+    text = text.replace("\n", "&#10;").replace("\r", "&#13;")
+    return f"<{tag}>{text}</{tag}>"
+
+
+def _address(address: str) -> str:
+    # The only two that a canonical address can hold.
+    return address.replace("&", "&amp;").replace("'", "&apos;")
