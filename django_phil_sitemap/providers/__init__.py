@@ -1,0 +1,1 @@
+"""What projects write: providers, and how their rows become pages."""

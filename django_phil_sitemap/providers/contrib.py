@@ -1,0 +1,143 @@
+"""Runs a django.contrib.sitemaps class, unchanged, as a provider."""
+
+import copy
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils.functional import cached_property
+
+from ..conf import conf
+from ..protocol.errors import invalid
+from ..protocol.memory import UrlContainer
+from ..protocol.pages import Url
+from .base import UrlProvider
+from .contrib_hosts import adapted_bases, site_row, wagtail_options
+from .rows import reads_by_key
+from .sections import as_section
+from .tally import BAD_ROW
+
+
+class ContribProvider(UrlProvider):
+    """One entry of a `sitemaps` mapping. Its pages are numbered from 1, as contrib's are."""
+
+    section: str
+
+    def __init__(self, key: object, entry: Any) -> None:
+        self.section = as_section(key)
+        self._entry = entry
+        self._first: Any = ()
+
+    def provide(self, container: UrlContainer, section: str | None) -> None:
+        for number in range(1, self.paginator.num_pages + 1):
+            for url in self.page(number):
+                container.add(url, self.section)
+
+    @cached_property
+    def paginator(self) -> Any:
+        # Some classes learn their site in get_urls(), so that runs first, on one item.
+        sitemap = self._sitemap
+        limit, sitemap.limit = sitemap.limit, 1
+        self._first = self._get_urls(1)
+        sitemap.limit = limit
+        if sitemap.paginator.per_page == 1:
+            sitemap.paginator.per_page = limit
+            vars(sitemap.paginator).pop("num_pages", None)
+        return sitemap.paginator
+
+    def sample(self) -> Iterator[Url]:
+        """The pages of the first item."""
+        for info in self._first if self.paginator.count else ():
+            with suppress(*BAD_ROW):
+                yield self._url_from(info)
+
+    def page(self, number: int) -> Iterator[Url]:
+        # A class that has no items() to page over has already given everything.
+        for info in self._get_urls(number) if self.paginator.count else self._first:
+            self._tally.rows += 1
+            try:
+                yield from self._site.select([self._url_from(info)])
+            except BAD_ROW as error:
+                item = info.get("item")
+                self._tally.skip(getattr(item, "pk", None) or info.get("location"), error)
+
+    def _get_urls(self, number: int) -> Any:
+        return list(self._sitemap.get_urls(page=number, site=self._row, protocol=self._site.scheme))
+
+    def _url_from(self, info: Mapping[str, Any]) -> Url:
+        alternates = info.get("alternates") or ()
+        images = info.get("images") or ()
+        return self.url(
+            self._rebased(info["location"]),
+            lastmod=info.get("lastmod") or None,
+            changefreq=info.get("changefreq") or None,
+            priority=_rounded(info.get("priority")),
+            alternates={each["lang_code"]: self._rebased(each["location"]) for each in alternates},
+            images=[each["loc"] if isinstance(each, Mapping) else each for each in images],
+        )
+
+    def _rebased(self, location: Any) -> Any:
+        """The base URL decides the scheme and port, which Wagtail takes from its own table."""
+        site = self._site
+        if not isinstance(location, str):
+            return location
+        if location.startswith(site.origin + "/"):
+            return location
+        if location in (site.origin, f"{site.origin}None"):
+            raise invalid("address", location.removeprefix(site.origin), "the item has no location")
+        authority, slash, path = location.partition("://")[2].partition("/")
+        if authority.partition(":")[0].lower() != site.host or location.startswith(site.family):
+            return location
+        return site.origin + slash + path
+
+    @cached_property
+    def _row(self) -> Any:
+        return site_row(self._site)
+
+    @cached_property
+    def _sitemap(self) -> Any:
+        entry = self._entry
+        if isinstance(entry, type):
+            sitemap = entry(**wagtail_options(entry, self._site))
+        else:
+            sitemap = copy.copy(entry() if callable(entry) else entry)
+            vars(sitemap).update(wagtail_options(type(sitemap), self._site, sitemap))
+        if not hasattr(sitemap, "get_urls") or not hasattr(type(sitemap), "paginator"):
+            raise TypeError(f"{entry!r} is not a django.contrib.sitemaps.Sitemap")
+        vars(sitemap).pop("paginator", None)
+        cls: type = type(sitemap)
+        sitemap.__class__ = _adapted(cls)
+        sitemap._phil_sitemap_row = self._row
+        sitemap.protocol = self._site.scheme
+        sitemap.limit = min(getattr(sitemap, "limit", math.inf), conf.limits().entries)
+        return sitemap
+
+
+@cache
+def _adapted(cls: type) -> Any:
+    def paginator(self: Any) -> Any:
+        return super(adapted, self).paginator
+
+    def items(self: Any) -> Any:
+        # Pages are read by OFFSET, which loses rows unless they have an order.
+        found = super(adapted, self).items()
+        unordered = isinstance(found, QuerySet) and not found.ordered
+        return found.order_by("pk") if unordered and reads_by_key(found) else found
+
+    # Contrib's paginator would run items() again on every access.
+    members = {"paginator": cached_property(paginator), "items": items}
+    adapted: Any = type(cls.__name__, adapted_bases(cls), {**members, "__module__": cls.__module__})
+    return adapted
+
+
+def _rounded(priority: Any) -> float | None:
+    """Contrib gives a priority as "", "0.67" or a number."""
+    if priority in (None, "", "None"):
+        return None
+    try:
+        return math.floor(float(priority) * 10 + 0.5) / 10
+    except (TypeError, ValueError, OverflowError):
+        raise invalid("priority", priority, "use a number from 0 to 1") from None

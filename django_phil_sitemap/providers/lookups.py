@@ -1,0 +1,56 @@
+"""Field lookups such as "author__slug": what they name, and how a row gives their value."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.core.exceptions import FieldDoesNotExist
+from django.db.models import F, Field, Manager, Model, QuerySet
+
+AnyQuerySet = QuerySet[Any, Any]
+
+
+def alias(lookup: str) -> str:
+    """The name under which a lookup is annotated onto rows."""
+    return "phil_sitemap_" + lookup.replace("__", "_x_")
+
+
+def output_field(queryset: AnyQuerySet, lookup: str) -> "Field[Any, Any]":
+    """The field of a lookup's values. Raises FieldError if there is no such lookup."""
+    expression = F(lookup).resolve_expression(queryset.query.clone())
+    field: Field[Any, Any] = expression.output_field
+    return field
+
+
+def is_to_many(model: type[Model], lookup: str) -> bool:
+    name, _, rest = lookup.partition("__")
+    try:
+        field: Any = model._meta.get_field(name)
+    except FieldDoesNotExist:
+        return False
+    if field.one_to_many or field.many_to_many:
+        return True
+    return bool(rest and field.related_model) and is_to_many(field.related_model, rest)
+
+
+def read(row: Any, lookup: str) -> Any:
+    """The value of a to-one lookup."""
+    return read_all(row, lookup)[0]
+
+
+def read_all(row: Any, lookup: str) -> list[Any]:
+    """Every value of a lookup: the annotation if the row has it, else through its attributes."""
+    if isinstance(row, Mapping):
+        return [row[alias(lookup)] if alias(lookup) in row else row[lookup]]
+    if hasattr(row, alias(lookup)):
+        return [getattr(row, alias(lookup))]
+    values = [row]
+    for name in lookup.split("__"):
+        values = [found for value in values for found in _step(value, name)] or [None]
+    return [value.pk if isinstance(value, Model) else value for value in values]
+
+
+def _step(value: Any, name: str) -> Iterable[Any]:
+    found = (
+        getattr(value, name, None) if hasattr(value, name) else getattr(value, f"{name}_set", None)
+    )
+    return found.all() if isinstance(found, Manager) else [found]

@@ -1,0 +1,1 @@
+"""Which site is being rendered: its address, and how it is chosen."""

@@ -1,0 +1,145 @@
+"""The one way to find the site's address, for the command and the views."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.core.exceptions import DisallowedHost, ImproperlyConfigured, ObjectDoesNotExist
+from django.http import HttpRequest
+from django.http.request import split_domain_port, validate_host
+from django.utils.module_loading import import_string
+
+from ..conf import conf
+from ..environment import under_test
+from ..memo import Memo
+from ..protocol.errors import InvalidSitemap
+from .site import Site, pinned_site
+
+logger = logging.getLogger("django_phil_sitemap")
+_LOOPBACK = ("localhost", "[::1]", "0.0.0.0")
+_hosts: Memo[dict[str, list[Site]]] = Memo(seconds=30, size=1)
+
+
+class UnknownSite(Exception):
+    """The request's host cannot be a site's."""
+
+
+def base_urls() -> list[str]:
+    """What a command works on: the base URL of each of the project's sites."""
+    if conf.sites:
+        _hosts.forget("all")
+        if urls := _listed_urls():
+            return list(dict.fromkeys(urls))
+        raise ImproperlyConfigured("The callable in PHIL_SITEMAP_SITES returned no base URL.")
+    if site := _from_setting() or _from_sites_framework(None):
+        return [site.base_url]
+    raise ImproperlyConfigured(
+        'The site has no address. Set PHIL_SITEMAP_BASE_URL = "https://www.example.com" '
+        "in your settings, or pass --base-url."
+    )
+
+
+def site_at(base_url: str) -> Site:
+    site = Site.parse(base_url)
+    if not conf.sites:
+        return site
+    known = _hosts.fetch("all", _sites_by_host).values()
+    return replace(site, family=next((sites[0].family for sites in known), ()))
+
+
+def current_site() -> Site:
+    """The site being rendered. Outside the engine, the project's first."""
+    if site := pinned_site.get():
+        return site
+    if under_test() and not conf.base_url and not conf.sites:
+        return Site.parse("http://localhost")
+    return site_at(base_urls()[0])
+
+
+def site_for(request: HttpRequest) -> Site:
+    if not conf.sites and (site := _from_setting()):
+        return site
+    try:
+        host, port = split_domain_port(request.get_host())
+        if conf.sites and (site := _from_list(host, port, request.path)):
+            return site
+        script = request.META.get("SCRIPT_NAME", "")
+        if host == "testserver" or (settings.DEBUG and _is_loopback(host)):
+            return Site.parse(f"http://localhost:{port}{script}")
+        if conf.sites:
+            raise UnknownSite(f"The host {host!r} is not in PHIL_SITEMAP_SITES.")
+        site = _from_sites_framework(request) or Site.parse(
+            f"{request.scheme}://{host}:{port}{script}"
+        )
+    except (DisallowedHost, InvalidSitemap) as error:
+        raise UnknownSite(f"{error} Set PHIL_SITEMAP_BASE_URL to the site's address.") from None
+    return site
+
+
+def why_not_served(site: Site) -> str | None:
+    """Why no request would be given this site's build, if that is so."""
+    if conf.sites:
+        listed = site.origin + site.prefix in site.family
+        return None if listed else "it is not in PHIL_SITEMAP_SITES"
+    own = _from_setting() or (None if site.is_localhost else _from_sites_framework(None))
+    if own and own != site:
+        return f"the site's address is {own.base_url}"
+    if not own and not site.is_localhost:
+        allowed = validate_host(site.host, settings.ALLOWED_HOSTS)
+        return None if allowed else "its host is not in ALLOWED_HOSTS"
+    return None
+
+
+def _is_loopback(host: str) -> bool:
+    return host in _LOOPBACK or (host.startswith("127.") and host.replace(".", "").isdigit())
+
+
+def _from_setting() -> Site | None:
+    try:
+        return Site.parse(conf.base_url) if conf.base_url else None
+    except InvalidSitemap as error:
+        raise ImproperlyConfigured(f"PHIL_SITEMAP_BASE_URL is wrong. {error}") from None
+
+
+def _from_sites_framework(request: HttpRequest | None) -> Site | None:
+    if not apps.is_installed("django.contrib.sites"):
+        return None
+    if request is None and not getattr(settings, "SITE_ID", None):
+        return None
+    model: Any = apps.get_model("sites.Site")
+    try:
+        row = model.objects.get_current(request)
+    except ObjectDoesNotExist:
+        return None
+    if row.domain == row.name == "example.com":
+        return None  # The row that migrate makes, which nobody has filled in.
+    return Site.parse(row.domain if "://" in row.domain else f"https://{row.domain.strip()}")
+
+
+def _listed_urls() -> list[str]:
+    sites = conf.sites
+    return list(import_string(sites)() if isinstance(sites, str) else sites or ())
+
+
+def _sites_by_host() -> dict[str, list[Site]]:
+    sites = []
+    for url in _listed_urls():
+        try:
+            sites.append(Site.parse(url))
+        except InvalidSitemap as error:
+            logger.warning("An entry of PHIL_SITEMAP_SITES is left out. %s", error)
+    family = tuple(site.origin + site.prefix for site in sites)
+    by_host: dict[str, list[Site]] = {}
+    for site in sites:
+        by_host.setdefault(site.host.removesuffix("."), []).append(replace(site, family=family))
+    return by_host
+
+
+def _from_list(host: str, port: str, path: str) -> Site | None:
+    def closeness(site: Site) -> tuple[bool, bool, int]:
+        same_port = site.domain.partition(":")[2] == port
+        return same_port, path.startswith(site.prefix), len(site.prefix)
+
+    return max(_hosts.fetch("all", _sites_by_host).get(host, ()), key=closeness, default=None)

@@ -1,0 +1,129 @@
+"""A site's address, and the fixed surroundings in which its providers run."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property
+from urllib.parse import unquote, urlsplit
+
+from django.conf import settings
+from django.urls import (
+    NoReverseMatch,
+    get_script_prefix,
+    get_urlconf,
+    reverse,
+    set_script_prefix,
+    set_urlconf,
+)
+from django.utils import timezone, translation
+
+from ..protocol.addresses import canonical, join
+from ..protocol.errors import invalid
+from ..protocol.names import public_name
+from ..protocol.pages import Url, check_url
+
+pinned_site: ContextVar["Site | None"] = ContextVar("pinned_site", default=None)
+
+
+@dataclass(frozen=True)
+class Site:
+    origin: str
+    prefix: str
+    # The base URLs of all the sites of a project that has several, each ending in a slash.
+    family: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    @classmethod
+    def parse(cls, base_url: object) -> "Site":
+        address = canonical(base_url, allow_localhost=True)
+        if "?" in address or "#" in address:
+            raise invalid("base URL", base_url, "it must have no query or fragment")
+        parts = urlsplit(address)
+        path = parts.path.rstrip("/") or (settings.FORCE_SCRIPT_NAME or "").rstrip("/")
+        return cls(f"{parts.scheme}://{parts.netloc}", path + "/")
+
+    @cached_property
+    def base_url(self) -> str:
+        return self.origin + self.prefix[:-1]
+
+    @cached_property
+    def scheme(self) -> str:
+        return self.origin.partition("://")[0]
+
+    @cached_property
+    def domain(self) -> str:
+        return self.origin.partition("://")[2]
+
+    @cached_property
+    def host(self) -> str:
+        return self.domain.partition(":")[0]
+
+    @cached_property
+    def is_localhost(self) -> bool:
+        return self.host.removesuffix(".").rpartition(".")[2] == "localhost"
+
+    @cached_property
+    def index_url(self) -> str:
+        # A project that only exports its files need not include the URLs.
+        with self.pinned(), suppress(NoReverseMatch):
+            return self.address(reverse("phil_sitemap:index"))
+        return self.address("sitemap.xml")
+
+    @cached_property
+    def directory(self) -> str:
+        """What the address of every page must start with."""
+        return self.index_url.removesuffix("sitemap.xml")
+
+    def file_url(self, name: str) -> str:
+        return self.directory + public_name(name)
+
+    def address(self, location: object) -> str:
+        return canonical(join(self.origin, self.prefix, location), self.is_localhost)
+
+    def owns(self, address: str) -> bool:
+        return address.startswith(self.directory)
+
+    def lists(self, address: str, versions: Collection[str] = ()) -> bool:
+        """Whether a page, with these versions in other languages, goes in this site's files.
+
+        With a domain per language, a version on another domain is that domain's to list.
+        Any other page from elsewhere is an error.
+        """
+        if self.owns(address):
+            return True
+        if versions and (any(map(self.owns, versions)) or address.startswith(self.family)):
+            return False
+        raise invalid("page", address, f"it must lie under {self.directory}, as the index does")
+
+    def select(self, urls: Iterable[Url]) -> list[Url]:
+        """The pages that this site lists."""
+        return [
+            url
+            for url in urls
+            if self.owns(check_url(url).loc)
+            or self.lists(url.loc, [alternate.href for alternate in url.alternates])
+        ]
+
+    @contextmanager
+    def pinned(self) -> Iterator[None]:
+        """Fix all that a request could otherwise change, so output never depends on who asked."""
+        urlconf, prefix = get_urlconf(), get_script_prefix()
+        token = pinned_site.set(self)
+        set_urlconf(getattr(settings, "ROOT_URLCONF", None))
+        set_script_prefix(unquote(self.prefix))
+        try:
+            zone = timezone.get_default_timezone()
+            with translation.override(default_language()), timezone.override(zone):
+                yield
+        finally:
+            set_script_prefix(prefix)
+            set_urlconf(urlconf)
+            pinned_site.reset(token)
+
+
+def default_language() -> str:
+    # With "en-us" active and only "en" in LANGUAGES, i18n_patterns would reverse to a 404.
+    try:
+        return translation.get_supported_language_variant(settings.LANGUAGE_CODE)
+    except LookupError:
+        return str(settings.LANGUAGE_CODE)

@@ -1,0 +1,61 @@
+import os
+import uuid
+
+import pytest
+from django.contrib.sites.models import Site
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from django_phil_sitemap.memo import forget_everything
+from django_phil_sitemap.providers import registry
+
+from .project import Project
+
+pytest.register_assert_rewrite("tests.helpers")
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def s3_storage(**options):
+    return {
+        "BACKEND": "storages.backends.s3.S3Storage",
+        "OPTIONS": {
+            "endpoint_url": f"http://127.0.0.1:{os.environ['TEST_S3_PORT']}",
+            "access_key": "test",
+            "secret_key": "test",
+            "region_name": "us-east-1",
+            "bucket_name": "sitemaps",
+            "location": uuid.uuid4().hex,
+            **options,
+        },
+    }
+
+
+@pytest.fixture(autouse=True)
+def fresh_site(settings, tmp_path):
+    """No providers, nothing remembered, and an empty storage."""
+    kind = os.environ.get("TEST_STORAGE", "files")
+    local = {
+        "BACKEND": "django.core.files.storage.FileSystemStorage",
+        "OPTIONS": {"location": tmp_path / "storage"},
+    }
+    storage = local if kind == "files" else s3_storage(gzip=kind == "s3-gzip")
+    settings.STORAGES = {**settings.STORAGES, "sitemaps": storage}
+    Site.objects.clear_cache()
+    yield
+    registry.classes.clear()
+    registry.mappings.clear()
+    forget_everything()
+
+
+@pytest.fixture
+def project(tmp_path):
+    made = Project(tmp_path / "project")
+    yield made
+    made.stop()

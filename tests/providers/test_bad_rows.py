@@ -1,0 +1,113 @@
+import pytest
+
+from django_phil_sitemap import BuildError, InvalidSitemap, build_sitemaps, list_urls
+
+from ..helpers import articles, command, crawl, layout, model, pages, published, slugs
+from ..testapp.models import Article
+
+pytestmark = pytest.mark.django_db
+
+
+def spoil(*keys):
+    Article.objects.filter(pk__in=keys).update(slug="not a slug")
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        {},
+        {"url_name": "by-slug", "url_fields": "slug"},
+        {"queryset": Article.objects.order_by("pk")[:9]},
+        {"get_urls": lambda self, obj: [self.url(obj.get_absolute_url())]},
+        {"languages": ["en"]},
+    ],
+)
+def test_a_bad_row_is_skipped_and_reported(members, caplog):
+    articles(3)
+    spoil(2)
+    model(**members)
+    assert pages() == slugs(1, 3)
+    assert "Skipped site.Articles, row 2: Reverse for 'by-slug'" in caplog.text
+    assert "Skipped site.Articles, row 2: Reverse for 'by-slug'" in command()
+    assert (build_sitemaps().skipped, pages()) == (1, slugs(1, 3))
+    with pytest.raises(InvalidSitemap, match="row 2"):
+        list_urls()
+
+
+@pytest.mark.parametrize(
+    ("hook", "value", "reason"),
+    [
+        ("get_location", None, "must be a string"),
+        ("get_location", "", "it is empty"),
+        ("get_location", "https://other.example/", "must lie under"),
+        ("get_location", "//other.example/", "must lie under"),
+        ("get_location", "/" + "x" * 3000, "2,048"),
+        ("get_lastmod", "yesterday", "use a date"),
+        ("get_images", ["ftp://example.com/a"], "http"),
+        ("get_images", ["/a"] * 1001, "1,000"),
+        ("get_images", ["/a" * 900] * 3, "too large"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_each_kind_of_bad_value(settings, hook, value, reason):
+    settings.PHIL_SITEMAP_MAX_BYTES = 4_000
+    articles(3)
+    good = {"get_location": lambda obj: obj.get_absolute_url()}.get(hook, lambda obj: None)
+    model(**{hook: lambda self, obj: value if obj.pk == 2 else good(obj)})
+    (site,) = build_sitemaps().sites
+    (skipped,) = site.skipped_rows
+    assert "row 2" in skipped and reason in skipped
+    assert pages() == slugs(1, 3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "bad", "fails"),
+    [(2, 2, True), (11, 10, False), (12, 11, True), (1_100, 11, False), (1_099, 11, True)],
+)
+def test_too_many_bad_rows_fail_the_build(rows, bad, fails):
+    articles(rows)
+    model(per_file=7 if rows < 100 else 300)
+    build_sitemaps()
+    before = crawl()
+    spoil(*range(1, rows + 1, rows // bad)[:bad])
+    if fails:
+        with pytest.raises(BuildError, match=f"has {bad} bad rows out of {rows:,}"):
+            build_sitemaps(force=True)
+        assert crawl() == before
+    else:
+        assert build_sitemaps().skipped == bad
+
+
+@pytest.mark.parametrize("per_file", [400, 50_000])
+def test_a_thousand_bad_rows_stop_the_build_at_once(per_file):
+    articles(4_000)
+    seen = []
+    model(get_location=lambda self, obj: seen.append(obj), per_file=per_file)
+    with pytest.raises(BuildError, match="more than 1,000 bad rows"):
+        build_sitemaps()
+    assert len(seen) <= 2_000
+
+
+def test_one_bad_row_of_one_is_only_skipped():
+    articles(1, slug="not a slug")
+    model()
+    model("Other", section="other", get_location=lambda self, obj: "/")
+    assert build_sitemaps().skipped == 1
+    assert layout() == {"other": ["/"]}
+
+
+def test_strict():
+    articles(50)
+    spoil(7)
+    model()
+    with pytest.raises(BuildError, match=r"--strict allows none:\n.*row 7"):
+        build_sitemaps(strict=True)
+    assert not published().exists
+
+
+def test_any_other_exception_fails_the_build():
+    articles(50)
+    model(get_location=lambda self, obj: f"/{1 // (obj.pk - 7)}")
+    with pytest.raises(BuildError, match="ZeroDivisionError") as caught:
+        build_sitemaps()
+    assert isinstance(caught.value.__cause__.__cause__, ZeroDivisionError)

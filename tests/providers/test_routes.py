@@ -1,0 +1,113 @@
+"""A compiled route gives what reverse() gives, or leaves the row to it."""
+
+import uuid
+
+import pytest
+from django.conf.urls.i18n import i18n_patterns
+from django.urls import NoReverseMatch, include, path, re_path, register_converter, reverse
+from django.utils import translation
+from django.utils.functional import lazy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from django_phil_sitemap import build_sitemaps
+from django_phil_sitemap.providers.routes import compile_route
+from django_phil_sitemap.sites.site import Site
+
+from ..helpers import BASE, articles, model, pages
+from ..urls import page
+
+
+class Padded:
+    regex = "[0-9]{4}|.*"
+
+    def to_python(self, value):
+        return int(value)
+
+    def to_url(self, value):
+        if not isinstance(value, int) or value < 0:
+            raise ValueError
+        return f"{value:04}"
+
+
+register_converter(Padded, "padded")
+word = lazy(lambda: {"fr": "été/<a>/"}.get(translation.get_language(), "summer/<a>/"), str)
+inner = (
+    [
+        path("<slug:a>/", page, name="leaf"),
+        path("x/", include(([path("<a>", page, name="leaf")], "deep"))),
+    ],
+    "app",
+)
+urlpatterns = [
+    path("int/<int:a>/", page, name="int"),
+    path("two/<str:b>/<slug:a>.html", page, name="two"),
+    path("uuid/<uuid:a>", page, name="uuid"),
+    path("<path:a>", page, name="path"),
+    path("custom/<padded:a>/", page, name="custom"),
+    path("second/<str:a>/", page, name="twice"),
+    path("first/<int:a>/", page, name="twice"),
+    path("other/<int:b>/", page, name="twice"),
+    path("extra/<a>/", page, {"b": 1}, name="extra"),
+    path("100%/<a>/", page, name="percent"),
+    re_path(r"^re/(?P<a>[\w-]+)/(?:p(?P<b>\d+)/)?$", page, name="re"),
+    re_path(r"loose/(?P<a>\d+)", page, name="loose"),
+    re_path(r"^unnamed/(\d+)/$", page, name="unnamed"),
+    path("one/", include(inner, "one")),
+    path("<padded:b>/", include(inner, "outer")),
+    path("in/<int:b>/", include([path("<a>/", page, name="included")])),
+    *i18n_patterns(path(word(), page, name="word"), path("l/", include(inner, "local"))),
+]
+COMPILED = [
+    ("int", "a"), ("two", "ab"), ("uuid", "a"), ("path", "a"), ("custom", "a"), ("twice", "a"),
+    ("extra", "a"), ("re", "a"), ("re", "ab"), ("loose", "a"), ("one:leaf", "a"), ("app:leaf", "a"),
+    ("one:deep:leaf", "a"), ("outer:leaf", "ab"), ("included", "ab"), ("word", "a"),
+    ("local:leaf", "a"), ("unnamed", ["_0"]),
+]  # fmt: skip
+VALUES = st.one_of(
+    st.integers(-5, 20_000),
+    st.sampled_from([None, "", True, 1.5, uuid.UUID(int=5), (1, 2), "plain", "a-b"]),
+    st.text("a1-/%?#&' é中\n\0.", max_size=5),
+)
+pytestmark = pytest.mark.urls(__name__)
+
+
+@settings(max_examples=1500)
+@given(
+    route=st.sampled_from(COMPILED),
+    rows=st.lists(st.tuples(VALUES, VALUES), min_size=1, max_size=3),
+    prefix=st.sampled_from(["", "/shop", "/100%25 é"]),
+    language=st.sampled_from(["en", "fr"]),
+)
+def test_exactly_what_reverse_gives(route, rows, prefix, language):
+    name, parameters = route
+    columns = dict(zip(parameters, zip(*rows, strict=True), strict=False))
+    with Site.parse(BASE + prefix).pinned(), translation.override(language):
+        found = compile_route(name, list(parameters)).paths(columns)
+        for row, compiled in zip(rows, found, strict=True):
+            try:
+                expected = reverse(name, kwargs=dict(zip(parameters, row, strict=False)))
+            except NoReverseMatch:
+                expected = None
+            # A second pattern, a leading "//" and a NUL are reverse()'s to deal with.
+            left = name == "twice" or "%2F" in (expected or "") or "%00" in (expected or "")
+            assert compiled == expected or (compiled is None and left)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [("extra", "ab"), ("percent", "a"), ("nope", "a"), ("no:leaf", "a"), ("int", "b")],
+)
+def test_patterns_that_are_left_to_reverse(name, parameters):
+    assert compile_route(name, list(parameters)) is None
+
+
+@pytest.mark.django_db
+def test_rows_that_the_route_cannot_vouch_for_go_through_reverse(settings):
+    articles(1, slug="12")
+    articles(1, first=2, slug="é ?")
+    model(url_name="twice", url_fields={"a": "slug"})
+    model("Extra", url_name="extra", url_fields={"a": "slug", "b": "pk"})
+    assert build_sitemaps().skipped == 1
+    settings.ROOT_URLCONF = "tests.urls"
+    assert pages() == ["/first/12/", "/second/%C3%A9%20%3F/", "/extra/12/"]
