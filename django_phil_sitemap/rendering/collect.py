@@ -1,0 +1,43 @@
+"""Lists a site's pages as values, for a project's own tests."""
+
+from datetime import datetime
+
+from ..protocol.errors import InvalidSitemap
+from ..protocol.names import check_section
+from ..protocol.pages import Url
+from ..protocol.times import UTC
+from ..providers.tally import GaveUp, Tally
+from ..sites.resolver import current_site, site_at
+from .engine import Engine
+from .spool import Spool
+
+
+class _Collector(Spool):
+    """Checks what is added as a build does, and keeps it all in memory."""
+
+    def _flush(self) -> None:
+        pass
+
+    def urls(self) -> list[tuple[str, Url]]:
+        return [(section, url) for section, urls in self._open.items() for url in urls or ()]
+
+
+def list_urls(section: str | None = None, *, base_url: str | None = None) -> list[Url]:
+    """The Urls of the site or of one section, from today's data. A bad row is an error."""
+    site = site_at(base_url) if base_url else current_site()
+    engine = Engine(site, datetime.now(UTC))
+    wanted = None if section is None else [check_section(section)]
+    found: dict[tuple[str, str], Url] = {}
+    for name in engine.names:
+        if section is None or engine.may_have(name, section):
+            reader = engine.reader(name)
+            tally = reader.provider._tally = Tally(name, tolerance=0)
+            collector = _Collector(site, reader.write, engine.sections(name), wanted)
+            try:
+                with site.pinned():
+                    reader.provider.provide(collector, section)
+            except GaveUp:
+                raise InvalidSitemap(tally.reasons[0]) from None
+            for each, url in collector.urls():
+                found.setdefault((each, url.loc), url)
+    return [found[key] for key in sorted(found, key=lambda key: key[0])]

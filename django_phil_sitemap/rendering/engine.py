@@ -1,0 +1,155 @@
+"""Runs one site's providers at one moment."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+
+from django.core.exceptions import ImproperlyConfigured
+
+from ..conf import conf
+from ..protocol.limits import Limits
+from ..protocol.reader import read_batches
+from ..protocol.splitter import B, Part, split
+from ..protocol.writer import head
+from ..providers import registry
+from ..providers.base import UrlProvider
+from ..providers.contrib import ContribProvider
+from ..providers.models import ModelProvider
+from ..providers.problems import class_problems, queryset_problems
+from ..providers.rows import plain_key, reads_by_key
+from ..providers.tally import GaveUp, Tally
+from ..sites.site import Site
+from .jobs import Job, Piece, fit_one_file
+from .ranges import RangeReader
+from .readers import ContribReader, Reader
+
+
+class ProviderError(Exception):
+    """A provider raised an exception, which is this one's cause."""
+
+
+class Engine:
+    def __init__(self, site: Site, now: datetime) -> None:
+        self.site = site
+        self.now = now
+        self.head = head(conf.stylesheet)
+        self._makers = registry.providers()
+        self._providers: dict[str, UrlProvider] = {}
+        self._readers: dict[str, Reader] = {}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self._makers)
+
+    @contextmanager
+    def running(self, name: str) -> Iterator[None]:
+        """Around all that calls a provider: pins its surroundings, and names it if it fails."""
+        try:
+            with self.site.pinned():
+                yield
+        except ProviderError:
+            raise
+        except Exception as error:
+            raise ProviderError(f"{name} failed. {type(error).__name__}: {error}") from error
+
+    def provider(self, name: str) -> UrlProvider:
+        if name not in self._providers:
+            with self.running(name):
+                if name not in self._makers:
+                    raise ImproperlyConfigured("It is not registered in this process.")
+                provider = self._providers[name] = self._makers[name]()
+                provider._site = self.site
+        return self._providers[name]
+
+    def reader(self, name: str) -> Reader:
+        if name not in self._readers:
+            with self.running(name):
+                self._readers[name] = self._make_reader(name, self.provider(name))
+        return self._readers[name]
+
+    def sections(self, name: str) -> dict[str, None] | None:
+        """The sections that a provider declares."""
+        with self.running(name):
+            return self.reader(name).sections
+
+    def may_have(self, name: str, section: str) -> bool:
+        provider = self.provider(name)
+        if isinstance(provider, ModelProvider):
+            with self.running(name):
+                if not provider._may_have(section):
+                    return False
+        sections = self.sections(name)
+        return sections is None or section in sections
+
+    def is_family(self, name: str, section: str) -> bool:
+        """Whether the provider divides this section by a section_field."""
+        provider = self.provider(name)
+        if not isinstance(provider, ModelProvider) or not provider.section_field:
+            return False
+        with self.running(name):
+            return provider._section == section
+
+    def run(
+        self,
+        job: Job,
+        new_body: Callable[[], B],
+        keep: Callable[[Piece, B], object],
+        tolerance: int | None = None,
+    ) -> Tally:
+        """Render a job, and pass each piece to `keep` as soon as it is whole."""
+        reader, tally = self.reader(job.provider), Tally(job.provider, tolerance)
+        with closing(self._render(reader, job, new_body, tally)) as pieces:
+            for piece, body in pieces:
+                keep(piece, body)
+        return tally
+
+    def fit_one_file(self, pieces: list[Piece]) -> bool:
+        return fit_one_file(pieces, self.head, conf.limits().size)
+
+    def merge(self, xmls: Iterable[bytes], new_body: Callable[[], B]) -> Part[B]:
+        """One file from rendered pieces that fit one."""
+        batches = (batch for xml in xmls for batch in read_batches(xml))
+        (part,) = split(batches, new_body, self.head, Limits())
+        return part
+
+    def _render(
+        self, reader: Reader, job: Job, new_body: Callable[[], B], tally: Tally
+    ) -> Generator[tuple[Piece, B], None, None]:
+        reader.provider._tally = tally
+        pending = [job]
+        with self.running(reader.name), suppress(GaveUp):
+            while pending:
+                job, before = pending.pop(), replace(tally, reasons=tally.reasons[:])
+                with closing(self._parts(reader, job, new_body)) as parts:
+                    for number, (section, part) in enumerate(parts):
+                        if job.kept and not number and part.cut_at is not None:
+                            vars(tally).update(vars(before))  # These rows will be read again.
+                            pending += reversed(reader.halve(job, plain_key(part.cut_at)))
+                            break
+                        measures = part.count, part.lastmod, part.size, part.news
+                        yield reader.piece(section, plain_key(part.start), *measures), part.body
+
+    def _parts(
+        self, reader: Reader, job: Job, new_body: Callable[[], B]
+    ) -> Generator[tuple[str, Part[B]], None, None]:
+        has_rows = isinstance(reader.provider, (ModelProvider, ContribProvider))
+        skip = reader.provider._tally.skip if has_rows else None
+        with closing(reader.read(job)) as sections:
+            for section, batches in sections:
+                for part in split(batches, new_body, self.head, reader.limits, job.start, skip):
+                    yield section, part
+
+    def _make_reader(self, name: str, provider: UrlProvider) -> Reader:
+        problems = list(class_problems(provider))
+        if not problems and isinstance(provider, ModelProvider):
+            problems += queryset_problems(provider, provider._queryset)
+        if problems:
+            raise ImproperlyConfigured(f"{problems[0].msg} {problems[0].hint}")
+        if isinstance(provider, ContribProvider):
+            return ContribReader(name, provider, self.now)
+        if isinstance(provider, ModelProvider) and not provider._overrides("provide"):
+            if reads_by_key(provider._queryset):
+                return RangeReader(name, provider, self.now)
+        return Reader(name, provider, self.now)

@@ -1,0 +1,56 @@
+"""A unit of work, and what it gives. Both are small and go through JSON unchanged."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import Any
+
+from ..protocol.limits import Limits
+from ..protocol.writer import FOOT
+
+
+@dataclass(frozen=True)
+class Job:
+    """A provider's whole stream, or the range from `start` up to `stop` of one section."""
+
+    provider: str
+    sections: list[str] | None
+    start: Any = None
+    stop: Any = None
+    # A range kept from the last build is halved if it overflows, so that both halves have room.
+    kept: bool = False
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What would be one file, before it is numbered or merged with others of its section.
+
+    Its range runs from `start` to the next different start of the same provider.
+    """
+
+    provider: str
+    section: str
+    start: Any
+    key_type: str
+    per_file: int
+    count: int
+    lastmod: str | None = None
+    size: int = 0  # Zero until it is rendered.
+    news: int = 0
+
+
+def range_jobs(provider: str, section: str, edges: Iterable[Any], kept: bool = False) -> list[Job]:
+    return [Job(provider, [section], start, stop, kept) for start, stop in pairwise(edges)]
+
+
+def distinct(starts: Iterable[Any]) -> list[Any]:
+    return [start for start, _ in groupby(starts)]
+
+
+def fit_one_file(pieces: Sequence[Piece], head: bytes, max_bytes: int) -> bool:
+    frames = (len(pieces) - 1) * (len(head) + len(FOOT))
+    return Limits(min(piece.per_file for piece in pieces), max_bytes).allow(
+        sum(piece.count for piece in pieces),
+        sum(piece.size for piece in pieces) - frames,
+        sum(piece.news for piece in pieces),
+    )

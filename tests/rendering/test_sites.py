@@ -1,0 +1,188 @@
+import pytest
+from django.contrib.auth.models import User
+from django.contrib.sites.models import Site
+from django.core.exceptions import ImproperlyConfigured
+from django.test import Client
+from django.urls import get_script_prefix, include, path, reverse, reverse_lazy
+from django.utils import timezone, translation
+
+from django_phil_sitemap import BuildError, UrlProvider, build_sitemaps
+
+from ..helpers import BASE, command, crawl, get, locs, plain, provider, published
+
+pytestmark = pytest.mark.django_db
+urlpatterns = [path("docs/", include("django_phil_sitemap.urls"))]
+
+
+def tenants():
+    return list(Site.objects.exclude(pk=1).values_list("name", flat=True))
+
+
+@pytest.fixture
+def no_base(settings):
+    del settings.PHIL_SITEMAP_BASE_URL
+    plain("pages", ["/a"])
+
+
+def listed(**headers):
+    return locs(get("/sitemap-pages.xml", **headers).content)
+
+
+@pytest.mark.parametrize("base", ["https://example.com/", " HTTPS://Example.COM:443 ", BASE + "//"])
+def test_the_base_url_as_people_type_it_wins_over_the_host(settings, base):
+    plain("pages", ["/a"])
+    expected = crawl()
+    build_sitemaps()
+    settings.PHIL_SITEMAP_BASE_URL = base
+    settings.ALLOWED_HOSTS = []
+    assert crawl(host="app.internal:3000") == expected
+    assert build_sitemaps().changed == 0
+
+
+def test_a_wrong_base_url_names_the_setting(settings):
+    settings.PHIL_SITEMAP_BASE_URL = "www.example.com"
+    with pytest.raises(ImproperlyConfigured, match=r"PHIL_SITEMAP_BASE_URL.*https://"):
+        get("/sitemap.xml")
+
+
+def test_tests_and_runserver_get_localhost(settings, no_base, caplog):
+    assert listed() == ["http://localhost/a"]
+    get("/sitemap.xml", 404, host="127.0.0.1:8000")
+    assert "not an IP address. Set PHIL_SITEMAP_BASE_URL" in caplog.text
+    settings.DEBUG = True
+    for host in ("127.0.0.1:8000", "[::1]:8000", "localhost:8000", "0.0.0.0:8000"):
+        assert listed(host=host) == ["http://localhost:8000/a"]
+
+
+def test_the_sites_framework_then_the_request(settings, no_base):
+    settings.SITE_ID = 1
+    assert listed(host="Asked.example:81") == ["http://asked.example:81/a"]
+    with pytest.raises(BuildError, match="Set PHIL_SITEMAP_BASE_URL"):
+        build_sitemaps()
+    Site(pk=1, domain="row.example", name="Ours").save()
+    assert listed(host="asked.example") == ["https://row.example/a"]
+    assert build_sitemaps().sites[0].base_url == "https://row.example"
+
+
+def test_a_host_that_cannot_be_a_sites_is_404(settings, no_base):
+    get("/sitemap.xml", 404, host="intranet")
+    settings.ALLOWED_HOSTS = ["example.com"]
+    get("/sitemap.xml", 404, host="other.example")
+    with pytest.raises(BuildError, match="Set PHIL_SITEMAP_BASE_URL"):
+        build_sitemaps()
+
+
+def test_the_command_says_when_the_views_will_not_serve_a_build(settings):
+    plain("pages", ["/a"])
+    assert "will not serve" not in command("--base-url", BASE + "/")
+    assert "the site's address is https://example.com" in command("--base-url", "https://b.example")
+    del settings.PHIL_SITEMAP_BASE_URL
+    settings.ALLOWED_HOSTS = ["example.com"]
+    assert "not in ALLOWED_HOSTS" in command("--base-url", "https://b.example")
+    assert "will not serve" not in command("--base-url", "http://localhost:8000")
+    settings.PHIL_SITEMAP_SITES = [BASE]
+    assert "not in PHIL_SITEMAP_SITES" in command("--base-url", "https://b.example")
+
+
+@pytest.mark.parametrize(
+    "changes", [{"PHIL_SITEMAP_BASE_URL": BASE + "/shop/"}, {"FORCE_SCRIPT_NAME": "/shop"}]
+)
+def test_a_site_under_a_path(settings, changes):
+    for name, value in changes.items():
+        setattr(settings, name, value)
+    plain("pages", [reverse_lazy("article", args=[1]), "b"])
+    assert locs(get("/sitemap.xml").content) == [BASE + "/shop/sitemap-pages.xml"]
+    assert listed() == [BASE + "/shop/a/1/", BASE + "/shop/b"]
+    build_sitemaps()
+    assert get_script_prefix() == "/"
+
+
+@pytest.mark.urls(__name__)
+def test_pages_must_lie_under_the_indexs_directory():
+    locations = ["/docs/a"]
+    plain("pages", locations)
+    assert locs(get("/docs/sitemap.xml").content) == [BASE + "/docs/sitemap-pages.xml"]
+    locations.append("/docs-2/a")
+    with pytest.raises(BuildError, match=r"must lie under https://example\.com/docs/"):
+        build_sitemaps()
+
+
+def test_output_never_depends_on_who_asked(settings):
+    settings.MIDDLEWARE = [
+        "django.contrib.sessions.middleware.SessionMiddleware",
+        "django.middleware.locale.LocaleMiddleware",
+        "django.contrib.auth.middleware.AuthenticationMiddleware",
+    ]
+
+    def provide(self, container, section):
+        container.add(self.url(reverse("about") + timezone.get_current_timezone_name()))
+        translation.activate("de")
+
+    provider(UrlProvider, "A", section="pages", provide=provide)
+    plain("pages", [reverse_lazy("about")], name="B")
+    expected = crawl(accept_language="en")
+    assert locs(expected["pages"]) == [BASE + "/en/a/Europe/Paris", BASE + "/en/a/"]
+    assert crawl(accept_language="fr") == expected
+    admin = Client()
+    admin.force_login(User.objects.create_superuser("admin"))
+    response = admin.get("/sitemap-pages.xml")
+    assert response.content == expected["pages"] and "Cookie" not in response["Vary"]
+    with translation.override("fr"), timezone.override("Asia/Tokyo"):
+        build_sitemaps()
+        assert translation.get_language() == "fr"
+    assert crawl() == expected
+
+
+@pytest.fixture
+def two_sites(settings):
+    del settings.PHIL_SITEMAP_BASE_URL
+    settings.PHIL_SITEMAP_SITES = ["https://a.example/", "https://Bücher.example"]
+    broken = set()
+
+    def provide(self, container, section):
+        assert self.domain not in broken
+        for number in range(1_000):
+            container.add(self.url(f"/{self.domain}/{number}"))
+
+    provider(UrlProvider, "Pages", section="pages", provide=provide)
+    return broken
+
+
+def test_each_host_gets_its_own_site(two_sites):
+    for _ in ("live", "built"):
+        for host in ("a.example", "xn--bcher-kva.example"):
+            assert listed(host=host.upper() + ":443")[0] == f"https://{host}/{host}/0"
+        get("/sitemap.xml", 404, host="c.example")
+        assert len(build_sitemaps().sites) == 2
+
+
+def test_one_sites_failure_does_not_stop_the_others(settings, two_sites):
+    settings.PHIL_SITEMAP_SITES = ["not a url", *settings.PHIL_SITEMAP_SITES]
+    two_sites.add("a.example")
+    with pytest.raises(BuildError, match=r"https://a\.example: site\.Pages failed") as caught:
+        build_sitemaps()
+    assert [site.published for site in caught.value.report.sites] == [False, False, True]
+    assert listed(host="xn--bcher-kva.example")
+
+
+def test_base_url_builds_one_site_and_export_has_a_folder_for_each(two_sites, tmp_path):
+    command("--base-url", "https://a.example", "--export", tmp_path / "out")
+    assert published("https://a.example").exists
+    assert not published("https://bücher.example").exists
+    assert (tmp_path / "out/a.example/sitemap.xml").exists()
+
+
+def test_sites_on_one_host_differ_by_port(settings, no_base):
+    settings.PHIL_SITEMAP_SITES = ["https://a.example:8443", "https://a.example"]
+    assert listed(host="a.example") == ["https://a.example/a"]
+    assert listed(host="a.example:8443") == ["https://a.example:8443/a"]
+
+
+def test_sites_from_a_callable(settings, no_base, django_assert_num_queries):
+    settings.PHIL_SITEMAP_SITES = f"{__name__}.tenants"
+    with pytest.raises(BuildError, match="returned no base URL"):
+        build_sitemaps()
+    Site.objects.create(pk=2, domain="t", name="https://tenant.example")
+    build_sitemaps()
+    with django_assert_num_queries(0):
+        assert listed(host="tenant.example") == ["https://tenant.example/a"]
