@@ -1,0 +1,96 @@
+"""Stored files: gzipped, immutable, and checked whenever they are read."""
+
+import gzip
+import hashlib
+import re
+import secrets
+import zlib
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass
+
+from .errors import Damaged
+from .ids import ID
+from .store import Store
+
+FOLDER = "files"
+# The suffix is not .gz, which django-storages would label and unpack as a transfer encoding.
+_NAME = re.compile(rf"[a-z0-9_-]+\.({ID})\.[0-9a-f]{{8}}\.xml\.gzip").fullmatch
+# Level 3 takes half the time of level 6, for files 5% larger.
+_LEVEL = 3
+_WORTH_A_THREAD = 50_000
+
+
+@dataclass(frozen=True)
+class Blob:
+    stored: str
+    hash: str  # Of the XML.
+    stored_size: int
+    crc32: int  # Of the stored bytes, so that they can be checked without being unpacked.
+
+
+class Packer:
+    """A body that hashes and gzips what is written. On a thread, since both free the GIL."""
+
+    def __init__(self, thread: Executor | None = None) -> None:
+        self._thread = thread
+        self._busy: Future[None] | None = None
+        self._hash = hashlib.sha256()
+        self._gzip = zlib.compressobj(_LEVEL, wbits=31)
+        self._packed: list[bytes] = []
+
+    def write(self, data: bytes) -> None:
+        self._wait()
+        if self._thread and len(data) > _WORTH_A_THREAD:
+            self._busy = self._thread.submit(self._pack, data)
+        else:
+            self._pack(data)
+
+    def finish(self) -> tuple[str, bytes]:
+        """The hash of the XML, and its gzip."""
+        self._wait()
+        return self._hash.hexdigest(), b"".join([*self._packed, self._gzip.flush()])
+
+    def _pack(self, data: bytes) -> None:
+        self._hash.update(data)
+        self._packed.append(self._gzip.compress(data))
+
+    def _wait(self) -> None:
+        if self._busy:
+            self._busy.result()
+            self._busy = None
+
+
+def content_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def pack(data: bytes) -> bytes:
+    packer = zlib.compressobj(_LEVEL, wbits=31)
+    return packer.compress(data) + packer.flush()
+
+
+def new_blob(build_id: str, section: str, xml_hash: str, packed: bytes) -> Blob:
+    # The token keeps a job that runs twice from writing one name twice.
+    name = f"{section}.{build_id}.{secrets.token_hex(4)}.xml.gzip"
+    return Blob(name, xml_hash, len(packed), zlib.crc32(packed))
+
+
+def build_of(stored: str) -> str | None:
+    """The id of the build that wrote a file, or None if the name is not one of ours."""
+    match = _NAME(stored)
+    return match[1] if match else None
+
+
+def write_blob(store: Store, blob: Blob, packed: bytes) -> None:
+    store.write(f"{FOLDER}/{blob.stored}", packed)
+
+
+def read_packed(store: Store, blob: Blob) -> bytes:
+    packed = store.read(f"{FOLDER}/{blob.stored}")
+    if len(packed) != blob.stored_size or zlib.crc32(packed) != blob.crc32:
+        raise Damaged(f"The stored file {store.folder}/{FOLDER}/{blob.stored} is damaged.")
+    return packed
+
+
+def read_xml(store: Store, blob: Blob) -> bytes:
+    return gzip.decompress(read_packed(store, blob))

@@ -1,0 +1,58 @@
+"""What a build did."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class SectionReport:
+    name: str
+    pages: int = 0
+    skipped: int = 0
+    files: int = 0
+    changed: int = 0  # Files that are new or different.
+    removed: int = 0  # Files that left the index.
+    size: int = 0  # Bytes of XML.
+    seconds: float = 0.0
+
+
+@dataclass
+class SiteReport:
+    base_url: str
+    index_url: str = ""
+    location: str = ""
+    exported_to: str = ""
+    published: bool = False
+    sections: list[SectionReport] = field(default_factory=list)
+    skipped_rows: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+
+    @property
+    def changed(self) -> bool:
+        return any(section.changed or section.removed for section in self.sections)
+
+
+@dataclass
+class Report:
+    sites: list[SiteReport]
+
+    @property
+    def sections(self) -> list[SectionReport]:
+        return [section for site in self.sites for section in site.sections]
+
+    @property
+    def pages(self) -> int:
+        return sum(section.pages for section in self.sections)
+
+    @property
+    def skipped(self) -> int:
+        return sum(section.skipped for section in self.sections)
+
+    @property
+    def files(self) -> int:
+        return sum(section.files for section in self.sections)
+
+    @property
+    def changed(self) -> int:
+        return sum(section.changed for section in self.sections)

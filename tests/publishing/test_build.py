@@ -1,0 +1,343 @@
+import gzip
+import io
+import json
+import re
+import socket
+from dataclasses import asdict
+
+import pytest
+from django.core.cache import cache
+from django.core.management import CommandError, call_command
+from django.db import connection, transaction
+
+from django_phil_sitemap import BuildError, UrlProvider, build_sitemaps, sitemaps_built, unregister
+from django_phil_sitemap.publishing.manifest import list_manifests
+
+from ..helpers import (
+    articles,
+    command,
+    crawl,
+    get,
+    layout,
+    model,
+    numbered,
+    pages,
+    plain,
+    provider,
+    published,
+    same_live_and_built,
+    slugs,
+    store,
+)
+
+
+def stored():
+    return store().list("files") + store().list("manifests")
+
+
+def test_the_command_ends_with_a_table_and_where_the_files_went():
+    plain("news", numbered(3), per_file=2)
+    plain("pages", numbered(1_500))
+    lines = command().splitlines()
+    assert lines[0].split() == [
+        "section",
+        "pages",
+        "skipped",
+        "files",
+        "changed",
+        "size",
+        "seconds",
+    ]
+    assert lines[1].split()[:7] == ["news", "3", "0", "2", "2", "0.9", "kB"]
+    assert lines[2].split()[:2] == ["pages", "1,500"]
+    assert lines[3] == f"Published https://example.com/sitemap.xml to {store().describe()}"
+    assert command("-v0") == ""
+
+
+def test_progress_is_shown_on_a_terminal():
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    plain("a", ["/a"])
+    plain("b", ["/b", "/c"])
+    call_command("build_sitemaps", stdout=(out := Terminal()))
+    assert "1 of 2 jobs, 1 pages" in out.getvalue() and "2 of 2 jobs, 3 pages" in out.getvalue()
+
+
+def test_an_error_is_one_message_and_a_failing_exit(project):
+    done = project.manage("build_sitemaps", check=False)
+    assert done.returncode == 1
+    assert done.stderr == (
+        "CommandError: sitemaps.Articles failed. OperationalError: no such table: testapp_article\n"
+    )
+
+
+def test_the_signal_carries_the_report_and_cannot_fail_the_build():
+    received = []
+
+    def receiver(report, **kwargs):
+        received.append(report)
+        raise RuntimeError("oops")
+
+    plain("a", ["/a"])
+    sitemaps_built.connect(receiver)
+    build_sitemaps(dry_run=True)
+    report = build_sitemaps()
+    sitemaps_built.disconnect(receiver)
+    assert received == [report]
+    assert (report.pages, report.files, report.changed, report.skipped) == (1, 1, 1, 0)
+    assert "oops" in report.sites[0].warnings[0]
+    assert json.dumps(asdict(report))
+
+
+@pytest.mark.django_db
+def test_a_built_site_makes_no_query_and_calls_no_provider(django_assert_num_queries):
+    articles(3)
+    classes = [model(per_file=2, lastmod_field="updated"), plain("pages", ["/"])]
+    same_live_and_built()
+    before = crawl()
+    classes[0].get_queryset = classes[1].provide = classes[1].get_sections = lambda *args: 1 / 0
+    cache.clear()
+    with django_assert_num_queries(0):
+        assert crawl() == before
+        for name in ("articles_0.txt", "articles.rss", "articles.atom", "pages.xml.gz"):
+            get(f"/sitemap-{name}")
+        get("/sitemap-nope.xml", 404)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_build_inside_a_transaction_leaves_its_connection_open():
+    model(per_file=2)
+    with transaction.atomic():
+        articles(3)
+        raw = connection.connection
+        assert "could not see the open transaction" in command("--parallel", "2")
+        assert connection.connection is raw and not connection.needs_rollback
+    assert pages() == slugs(1, 2, 3)
+
+
+def test_a_default_build_needs_no_socket(settings, monkeypatch):
+    settings.STORAGES = {}
+    monkeypatch.setattr("django_phil_sitemap.notify.under_test", lambda: False)
+    monkeypatch.setattr(socket, "socket", None)
+    plain("a", ["/a"])
+    assert build_sitemaps(base_url="https://no-socket.example").pages == 1
+
+
+def test_stored_files_are_gzip_readably_named_and_reused():
+    locations = numbered(4)
+    plain("news", locations, per_file=2)
+    build_sitemaps()
+    first = {name: file.blob.stored for name, file in published().files.items()}
+    assert re.fullmatch(r"news\.\d{8}t\d{12}-\w{6}\.\w{8}\.xml\.gzip", first["news_0"])
+    assert gzip.decompress(store().read(f"files/{first['news_0']}")) == crawl()["news_0"]
+    locations[3] = "/edited"
+    assert build_sitemaps().changed == 1
+    second = {name: file.blob.stored for name, file in published().files.items()}
+    assert second["news_0"] == first["news_0"] and second["news_1"] != first["news_1"]
+
+
+def test_merged_pieces_leave_nothing_behind():
+    plain("pages", ["/a"], name="A")
+    plain("pages", ["/b"], name="B")
+    build_sitemaps()
+    assert build_sitemaps().changed == 0
+    assert len(store().list("files")) == 1
+
+
+def test_section_rebuilds_only_that_section():
+    a, b = ["/a"], ["/b"]
+    plain("a", a)
+    plain("b", b)
+    with pytest.raises(CommandError, match="needs an earlier full build"):
+        command("--section", "b")
+    build_sitemaps()
+    before = crawl()["a"]
+    a.append("/a2")
+    b.append("/b2")
+    command("--section", "B")
+    assert crawl()["a"] == before and layout()["b"] == ["/b", "/b2"]
+    assert [kind for _, _, kind in list_manifests(store())] == ["full", "partial"]
+    b.clear()
+    build_sitemaps(sections="b")
+    assert layout() == {"a": ["/a"]}
+    with pytest.raises(CommandError, match=r"No provider has a section 'c'\. The sections are: a"):
+        command("--section", "c")
+
+
+def test_section_reaches_providers_that_declare_nothing_and_those_that_are_gone():
+    version = ["1"]
+
+    def provide(self, container, section):
+        for name in "abc":
+            container.add(self.url(f"/{name}{version[0]}"), name)
+
+    provider(UrlProvider, "Undeclared", provide=provide)
+    gone = plain("gone", ["/gone"])
+    build_sitemaps()
+    unregister(gone)
+    version[0] = "2"
+    build_sitemaps(sections=["a", "c", "gone"])
+    assert pages() == ["/a2", "/b1", "/c2"]
+
+
+def test_losing_most_pages_needs_force():
+    locations = numbered(102)
+    plain("a", locations)
+    plain("b", others := numbered(500, "b"))
+    build_sitemaps()
+    del locations[50:]
+    with pytest.raises(CommandError, match=r"50 pages where 102 are published.*--force"):
+        command("--section", "a")
+    build_sitemaps()
+    others.clear()
+    with pytest.raises(CommandError, match="50 pages where 550"):
+        command()
+    command("--force")
+    locations.clear()
+    with pytest.raises(CommandError, match="has no pages"):
+        command()
+    assert len(pages()) == 50
+    command("--force")
+    get("/sitemap.xml", 404)
+
+
+def test_no_provider_is_explained():
+    with pytest.raises(BuildError, match="No provider is registered"):
+        build_sitemaps()
+
+
+def test_a_dry_run_reports_and_writes_nothing(tmp_path):
+    locations = ["/a"]
+    plain("pages", locations, name="A")
+    plain("pages", ["/b"], name="B")
+    assert "nothing was published" in command("--dry-run", "--export", tmp_path / "out")
+    assert stored() == [] and not (tmp_path / "out").exists()
+    build_sitemaps()
+    before = stored()
+    assert build_sitemaps(dry_run=True).changed == 0
+    locations.append("/new")
+    assert build_sitemaps(dry_run=True).changed == 1
+    assert stored() == before
+
+
+def test_a_failed_build_leaves_no_files():
+    plain("a", ["/a"])
+    plain("b", [None])
+    with pytest.raises(BuildError):
+        build_sitemaps()
+    assert stored() == []
+
+
+def test_status_and_unpublish():
+    locations = ["/a"]
+    plain("a", locations)
+    plain("news", ["/n"], live=True)
+    assert "has no published build" in command("--status")
+    assert "had no published build" in command("--unpublish")
+    build_sitemaps()
+    status = command("--status")
+    assert re.search(r"^a +1 +1 .* UTC +0\sminutes$", status, re.MULTILINE)
+    assert "on request: news" in status
+    locations.append("/b")
+    assert "is now rendered live" in command("--unpublish")
+    assert pages() == ["/a", "/b", "/n"]
+    with pytest.raises(CommandError, match="needs an earlier full build"):
+        command("--section", "a")
+    with pytest.raises(CommandError, match="take no --section"):
+        command("--unpublish", "--section", "a")
+
+
+def test_debug_shows_todays_data_and_the_command_says_so(settings):
+    settings.DEBUG = True
+    locations = ["/a"]
+    plain("a", locations)
+    assert "The views render live" in command()
+    locations.append("/b")
+    assert pages() == ["/a", "/b"]
+    settings.PHIL_SITEMAP_SERVE_BUILT = True
+    assert pages() == ["/a"]
+
+
+def test_the_default_storage_is_a_private_folder_that_tests_never_touch(project):
+    project.fill(3)
+    assert f"to {project.folder}/.sitemaps/example.com-" in project.manage("build_sitemaps").stdout
+    files = sorted(project.folder.glob(".sitemaps/**/*"))
+    project.sql("DELETE FROM testapp_article WHERE id = 1")
+    code = """
+        from django.test import Client, utils
+        from django_phil_sitemap import build_sitemaps
+        utils.setup_test_environment()
+        print(Client().get("/sitemap-articles.xml").content.count(b"<url>"), build_sitemaps().changed)
+    """
+    assert project.python(code).stdout == "2 1\n"
+    assert sorted(project.folder.glob(".sitemaps/**/*")) == files
+
+    project.configure(BASE_DIR=None)
+    assert "nowhere to store" in project.manage("build_sitemaps", check=False).stderr
+    code = (
+        "from django.test import Client; print(Client().get('/sitemap.xml', HTTP_HOST='localhost'))"
+    )
+    assert "status_code=200" in project.python(code).stdout
+
+
+def test_another_alias_and_an_in_memory_storage(settings):
+    settings.STORAGES = {"mine": {"BACKEND": "django.core.files.storage.InMemoryStorage"}}
+    settings.PHIL_SITEMAP_STORAGE = "mine"
+    plain("a", ["/a"])
+    plain("b", ["/b"])
+    same_live_and_built()
+    output = command("--parallel", "2")
+    assert "in the storage 'mine'" in output and "in-memory storage" in output
+
+
+def test_more_files_than_an_index_can_list_are_refused(monkeypatch):
+    monkeypatch.setattr("django_phil_sitemap.protocol.writer.MAX_ENTRIES", 3)
+    plain("a", numbered(4), per_file=1)
+    with pytest.raises(BuildError, match=r"1 to 3 files, not 4\. Use fewer sections"):
+        build_sitemaps(force=True)
+
+
+class TestLiveSections:
+    def test_they_stay_out_of_builds_and_in_the_index(self):
+        news = ["/n1"]
+        plain("a", ["/a"])
+        breaking = plain("news", news, live=True, per_file=2)
+        assert "Live, so rendered on request: news" in command()
+        news.append("/n2")
+        assert layout() == {"a": ["/a"], "news": ["/n1", "/n2"]}
+        news.append("/n3")
+        get("/sitemap-news.xml", 302)
+        assert list(layout()) == ["a", "news_0", "news_1"]
+        breaking.provide = lambda *args: 1 / 0
+        build_sitemaps()
+        get("/sitemap.xml")
+
+    def test_a_built_section_can_become_live(self):
+        plain("a", ["/a"])
+        news = plain("news", locations := numbered(200))
+        build_sitemaps()
+        news.live = True
+        build_sitemaps(sections=["news"])
+        del locations[1:]
+        assert pages() == ["/a", "/p/0"]
+
+    def test_all_providers_must_agree(self):
+        plain("news", ["/a"], name="A", live=True)
+        plain("news", [], name="B")
+        with pytest.raises(BuildError, match=r"'news' is live, but site\.B"):
+            build_sitemaps()
+
+    @pytest.mark.django_db
+    def test_a_live_family(self):
+        articles(1, kind="x")
+        family = model(live=True, section_field="kind")
+        build_sitemaps()
+        assert layout() == {"articles-x": slugs(1)}
+        family.queryset.update(kind="y")
+        build_sitemaps(sections=["articles"])
+        assert layout() == {"articles-y": slugs(1)}
+        family.queryset = family.queryset[:5]
+        with pytest.raises(BuildError, match="must declare its sections"):
+            build_sitemaps()

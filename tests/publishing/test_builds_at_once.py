@@ -1,0 +1,153 @@
+"""Builds that overlap, and clean-up. One build runs inside another's provider, to fix the order."""
+
+from datetime import datetime, timedelta
+
+import pytest
+import time_machine
+
+from django_phil_sitemap import BuildError, UrlProvider, build_sitemaps
+from django_phil_sitemap.publishing.cleanup import clean_up
+
+from ..helpers import UTC, command, layout, numbered, pages, plain, provider, published, store
+
+HOURS = timedelta(hours=2)
+
+
+@pytest.fixture
+def clock():
+    with time_machine.travel(datetime.now(UTC)) as traveller:
+        yield traveller
+
+
+@pytest.fixture
+def site():
+    """Sections a, b and z. z runs last, and then calls whatever is in `meanwhile`."""
+    data = {"a": ["/a1"], "b": ["/b1"], "meanwhile": []}
+
+    def provide(self, container, section):
+        while data["meanwhile"]:
+            work, data["meanwhile"] = data["meanwhile"], []
+            for step in work:
+                step()
+        container.add(self.url("/z"))
+
+    plain("a", data["a"])
+    plain("b", data["b"])
+    provider(UrlProvider, "z", section="z", provide=provide)
+    build_sitemaps()
+    return data
+
+
+def edit(site, section, path):
+    site[section][:] = [path]
+
+
+def test_two_sections_at_once_lose_nothing(site):
+    edit(site, "a", "/a2")
+    edit(site, "b", "/b2")
+    site["meanwhile"] = [lambda: build_sitemaps(sections=["b"])]
+    build_sitemaps(sections=["a", "z"])
+    assert pages() == ["/a2", "/b2", "/z"]
+
+
+def test_a_section_built_during_a_full_build_stays(site):
+    edit(site, "b", "/b2")
+    site["meanwhile"] = [lambda: edit(site, "a", "/a2"), lambda: build_sitemaps(sections=["a"])]
+    build_sitemaps()
+    assert pages() == ["/a2", "/b2", "/z"]
+
+
+def test_of_two_full_builds_the_one_that_started_later_stays(site):
+    site["meanwhile"] = [lambda: edit(site, "a", "/a2"), build_sitemaps]
+    assert "started later is already published" in command()
+    assert pages() == ["/a2", "/b1", "/z"]
+
+
+def test_clean_up_spares_what_a_long_build_has_written(site, clock):
+    edit(site, "a", "/a2")
+    site["meanwhile"] = [lambda: clock.shift(HOURS), lambda: build_sitemaps(sections=["b"])]
+    build_sitemaps()
+    assert pages() == ["/a2", "/b1", "/z"]
+
+
+def test_a_long_build_publishes_no_file_that_it_reused(site, clock):
+    before = set(store().list("files"))
+    site["meanwhile"] = [lambda: clock.shift(HOURS)]
+    assert build_sitemaps().changed == 0
+    assert before.isdisjoint(file.blob.stored for file in published().files.values())
+    assert pages() == ["/a1", "/b1", "/z"]
+
+
+def test_a_long_build_whose_reused_file_has_gone_fails(site, clock):
+    site["meanwhile"] = [
+        lambda: edit(site, "a", "/a2"),
+        build_sitemaps,
+        lambda: clock.shift(HOURS),
+        build_sitemaps,
+    ]
+    with pytest.raises(BuildError, match="it is missing"):
+        build_sitemaps()
+    assert pages() == ["/a2", "/b1", "/z"]
+
+
+def test_a_build_of_over_a_day_is_refused(site, clock):
+    site["meanwhile"] = [lambda: clock.shift(timedelta(hours=25))]
+    with pytest.raises(BuildError, match="over a day"):
+        build_sitemaps()
+
+
+def test_a_clock_that_is_behind_still_publishes(site, clock):
+    clock.shift(-timedelta(minutes=10))
+    edit(site, "a", "/a2")
+    build_sitemaps()
+    assert pages()[0] == "/a2"
+
+
+@pytest.mark.parametrize("sections", [[], ["news"]], ids=["full", "partial"])
+def test_old_parts_leave_the_index_at_once_and_storage_later(clock, sections):
+    plain("news", locations := numbered(6), per_file=2)
+    build_sitemaps()
+    foreign = ["files/notes.txt", "manifests/notes.json.gzip", "sitemap.xml"]
+    for name in foreign:
+        store().write(name, b"theirs")
+    clock.shift(timedelta(days=30))
+    del locations[1:]
+    build_sitemaps(sections=sections)
+    assert layout() == {"news": ["/p/0"]}
+    clock.shift(timedelta(minutes=59))
+    clean_up(store())
+    assert len(store().list("files")) == 5
+    clock.shift(timedelta(minutes=2))
+    clean_up(store())
+    assert len(store().list("files")) == 2
+    assert layout() == {"news": ["/p/0"]}
+    assert [store().read(name) for name in foreign] == [b"theirs"] * 3
+
+
+def test_partial_manifests_do_not_pile_up(site, clock):
+    for number in range(6):
+        edit(site, "ab"[number % 2], f"/{number}")
+        build_sitemaps(sections=["ab"[number % 2]])
+        clock.shift(HOURS)
+    clean_up(store())
+    assert (len(store().list("manifests")), len(store().list("files"))) == (3, 3)
+    assert pages() == ["/4", "/5", "/z"]
+
+
+def test_a_killed_builds_file_is_never_reused_and_goes_in_the_end(site, clock):
+    half = f"a.{datetime.now(UTC):%Y%m%dt%H%M%S%f}-abcdef.01234567.xml.gzip"
+    store().write(f"files/{half}", b"\x1f\x8b")
+    clock.shift(HOURS)
+    build_sitemaps()
+    assert half in store().list("files") and pages()[0] == "/a1"
+    clock.shift(timedelta(days=1))
+    build_sitemaps()
+    assert half not in store().list("files")
+
+
+def test_unpublishing_frees_the_files_after_the_grace(site, clock):
+    command("--unpublish")
+    assert len(store().list("files")) == 3
+    clock.shift(HOURS)
+    command("--unpublish")
+    assert store().list("files") == []

@@ -1,0 +1,238 @@
+"""Whatever fails, the views serve a whole build or answer 503, and the next build repairs it."""
+
+import errno
+import gzip
+import json
+from datetime import datetime, timedelta
+from itertools import count
+
+import pytest
+import time_machine
+from django.core.files.base import ContentFile
+from django.core.files.storage import storages
+from django.core.management import CommandError
+from django.db import OperationalError, connection
+
+from django_phil_sitemap import BuildError, build_sitemaps
+from django_phil_sitemap.memo import forget_everything
+from django_phil_sitemap.publishing import published as published_module
+
+from ..helpers import (
+    UTC,
+    articles,
+    command,
+    crawl,
+    get,
+    model,
+    numbered,
+    pages,
+    plain,
+    published,
+    store,
+)
+from ..kill_builds import kill_builds
+
+
+class Calls:
+    """Counts the storage's calls, and fails one of them: before, halfway through or after it."""
+
+    def __init__(self, monkeypatch):
+        self.made = []
+        self.fail_at = self.when = None
+        storage = storages["sitemaps"]
+        for name in ("save", "open", "listdir", "delete"):
+            monkeypatch.setattr(storage, name, self._wrap(name, getattr(storage, name)))
+
+    def _wrap(self, name, call):
+        def wrapper(path, *args):
+            self.made.append(name)
+            if self.fail_at is None or len(self.made) < self.fail_at:
+                return call(path, *args)
+            if len(self.made) == self.fail_at and name == "save" and self.when != "before":
+                data = args[0].read()
+                call(path, ContentFile(data[:20] if self.when == "halfway" else data))
+            elif len(self.made) > self.fail_at and self.when == "before":
+                return call(path, *args)
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+        return wrapper
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    return Calls(monkeypatch)
+
+
+@pytest.fixture
+def site():
+    locations = numbered(5)
+    plain("news", locations, per_file=2)
+    plain("pages", ["/a"], name="A")
+    plain("pages", ["/b"], name="B")
+    build_sitemaps()
+    return locations
+
+
+def overwrite(name, data):
+    store().delete(name)
+    if data is not None:
+        store().write(name, data)
+    forget_everything()
+
+
+@pytest.mark.parametrize("when", ["before", "halfway", "after"])
+@pytest.mark.parametrize("sections", [[], ["news"]], ids=["full", "partial"])
+def test_the_nth_storage_call_fails_for_every_n(site, calls, when, sections):
+    """A "before" fault passes. After the others the storage stays down, so nothing is tidied."""
+    calls.when = when
+    for n in count(1):
+        with time_machine.travel(datetime.now(UTC) + timedelta(days=2 * n)):
+            old = pages()
+            site[-1] = f"/edit/{n}"
+            new = [*site, "/a", "/b"]
+            calls.made, calls.fail_at = [], n
+            try:
+                said = command(*(f"--section={name}" for name in sections))
+            except CommandError as error:
+                said = str(error)
+            finished, calls.fail_at = len(calls.made) < n, None
+            forget_everything()
+            assert pages() in ([new] if "Published" in said else [old, new])
+            assert finished or "No space left on device" in said
+            build_sitemaps()
+            assert pages() == new
+        if finished:
+            break
+    assert n > 10
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: None,
+        lambda data: b"",
+        lambda data: data[:-9],
+        lambda data: data[:40] + b"?" + data[41:],
+    ],
+    ids=["missing", "empty", "truncated", "garbage"],
+)
+def test_a_damaged_file(site, damage):
+    whole = crawl()
+    name = "files/" + published().files["news_1"].blob.stored
+    overwrite(name, damage(store().read(name)))
+    for suffix, headers in [
+        ("xml", {}),
+        ("xml", {"accept-encoding": "gzip"}),
+        ("txt", {}),
+        ("xml.gz", {}),
+    ]:
+        response = get(f"/sitemap-news_1.{suffix}", 503, **headers)
+        assert response["Retry-After"] and "ETag" not in response
+    get("/sitemap-news_0.xml")
+    with pytest.raises(CommandError, match="damaged"):
+        command("--status")
+    assert "This build writes it again" in command()
+    assert crawl() == whole
+
+
+def edited(change):
+    def edit(data):
+        record = json.loads(gzip.decompress(data))
+        change(record)
+        return gzip.compress(json.dumps(record).encode())
+
+    return edit
+
+
+BAD_MANIFESTS = {
+    "truncated": (lambda data: data[: len(data) // 2], "is damaged"),
+    "empty": (lambda data: b"", "is damaged"),
+    "garbage": (lambda data: b"garbage", "is damaged"),
+    "not a record": (lambda data: gzip.compress(b"[]"), "is damaged"),
+    "newer": (edited(lambda r: r.update(version=2)), "has format 2"),
+    "other site": (edited(lambda r: r.update(base_url="https://b.example")), "another site's"),
+    "bad section": (edited(lambda r: r.update(live=["<"])), "is damaged"),
+    "bad name": (edited(lambda r: r["files"][0].update(name="../x")), "is damaged"),
+    "bad date": (edited(lambda r: r["files"][0].update(lastmod="2026-01-01<12:00")), "is damaged"),
+    "outside": (edited(lambda r: r["files"][0]["blob"].update(stored="../../x")), "not the name"),
+}
+
+
+@pytest.mark.parametrize("kind", BAD_MANIFESTS)
+@pytest.mark.parametrize("earlier", [True, False], ids=["with an earlier build", "alone"])
+def test_a_bad_manifest(site, kind, earlier):
+    damage, message = BAD_MANIFESTS[kind]
+    old = pages()
+    if earlier:
+        site.append("/new")
+        build_sitemaps()
+    name = "manifests/" + published().manifests[0].name
+    overwrite(name, damage(store().read(name)))
+    if earlier:
+        assert pages() == old
+    else:
+        get("/sitemap.xml", 503)
+    assert message in command()
+    assert pages() == [*site, "/a", "/b"]
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=2)):
+        assert message not in command()
+    assert len(store().list("manifests")) == 2 and len(store().list("files")) == 4
+
+
+def test_with_no_manifest_the_site_is_live_again(site):
+    overwrite("manifests/" + published().manifests[0].name, None)
+    site.append("/new")
+    assert "/new" in pages()
+
+
+def test_a_storage_that_is_down_is_503(site, calls):
+    calls.fail_at = 1
+    get("/sitemap.xml", 503)
+    get("/sitemap-news_0.xml", 503)
+
+
+def test_serving_lists_nothing_per_request_and_a_304_reads_nothing(site, calls, monkeypatch):
+    monkeypatch.setattr(published_module._recent, "seconds", 600)
+    names = ["sitemap.xml", "sitemap-news_0.xml", "sitemap-news_0.txt.gz", "sitemap-news.rss"]
+    tags = {name: get(f"/{name}")["ETag"] for name in names}
+    calls.made = []
+    for name, tag in tags.items():
+        get(f"/{name}", 304, if_none_match=tag)
+    get("/sitemap.xml")
+    assert calls.made == []
+    get("/sitemap-news_1.xml")
+    published_module._recent.forget(store().site)
+    get("/sitemap.xml")
+    assert calls.made == ["open", "listdir"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_lost_database_connection(settings):
+    articles(6)
+    provider = model(per_file=2)
+    build_sitemaps()
+    before = crawl()
+
+    def get_location(self, obj):
+        if obj.pk == 3:
+            connection.connection.close()
+        return f"/changed/{obj.pk}"
+
+    provider.get_location = get_location
+    with pytest.raises(BuildError, match=r"site\.Articles failed\. \w+Error"):
+        build_sitemaps()
+    assert crawl() == before
+    connection.connection = None
+    del provider.get_location
+    assert build_sitemaps().changed == 0
+
+    def refuse(*args):
+        raise OperationalError("the server has gone away")
+
+    settings.PHIL_SITEMAP_SERVE_BUILT = False
+    with connection.execute_wrapper(refuse):
+        get("/sitemap.xml", 503)
+
+
+def test_builds_killed_at_random_moments(project):
+    assert sum(kill_builds(project, rounds=5).values()) == 5
