@@ -1,0 +1,24 @@
+from django.apps import AppConfig
+from django.core import checks
+
+
+class PhilSitemapConfig(AppConfig):
+    name = "django_phil_sitemap"
+    verbose_name = "Sitemaps"
+
+    def ready(self) -> None:
+        checks.register(check_sitemaps, "sitemaps")
+        checks.register(check_sitemaps_deploy, "sitemaps", deploy=True)
+
+
+# The checks import the whole app, which a process that only serves pages never needs.
+def check_sitemaps(**kwargs: object) -> list[checks.CheckMessage]:
+    from .checks import check_project
+
+    return check_project()
+
+
+def check_sitemaps_deploy(**kwargs: object) -> list[checks.CheckMessage]:
+    from .checks import check_deployment
+
+    return check_deployment()

@@ -1,0 +1,79 @@
+"""The checks that need every page at once. Pages are kept on disk, so memory stays flat."""
+
+import json
+from collections.abc import Sequence
+from hashlib import blake2b
+
+from ..protocol.reader import read_alternates
+from ..protocol.writer import Batch
+from ..scratch import scratch_database
+from .findings import Audit
+
+# The versions of a page nearly always share one list of alternates, which is stored once.
+_SCHEMA = """
+    CREATE TABLE page (loc, file, list);
+    CREATE TABLE link (list, href, is_default, PRIMARY KEY (list, href, is_default)) WITHOUT ROWID;
+"""
+_DUPLICATES = "SELECT loc, group_concat(file, ' and ') FROM page GROUP BY loc HAVING count(*) > 1"
+# The links of each list that lead to a page with another list, or to no listed page.
+_STRAYS = """
+    SELECT list, href FROM link
+    WHERE NOT is_default
+    AND NOT EXISTS (SELECT 1 FROM page WHERE page.loc = link.href AND page.list = link.list)
+"""
+_NOT_LINKED_BACK = f"""
+    SELECT DISTINCT source.loc, stray.href FROM ({_STRAYS}) AS stray
+    JOIN page AS source ON source.list = stray.list
+    WHERE NOT EXISTS (
+        SELECT 1 FROM page AS target JOIN link ON link.list = target.list
+        WHERE target.loc = stray.href AND link.href = source.loc
+    )
+"""
+
+
+class Ledger:
+    def __init__(self, audit: Audit) -> None:
+        self._audit = audit
+        self._database = scratch_database(_SCHEMA)
+        self._ignored: set[str] = set()
+        self._has_links = False
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add(self, file: str, batch: Batch) -> None:
+        lists: dict[tuple[tuple[str, str], ...], bytes] = {}
+        pages = []
+        for loc, entry in zip(batch.locs, batch.entries, strict=True):
+            links = tuple(read_alternates(entry)) if "<xhtml:" in entry else ()
+            if links and links not in lists:
+                lists[links] = self._add_list(links, loc)
+            if links and not any(href == loc for _, href in links):
+                self._audit.add("hreflang-self", loc)
+            pages.append((loc, file, lists.get(links)))
+        self._database.executemany("INSERT INTO page VALUES (?, ?, ?)", pages)
+
+    def conclude(self, directories: tuple[str, ...]) -> None:
+        """`directories` are those of the sites that were read. Links elsewhere cannot be judged."""
+        database = self._database
+        database.execute("CREATE INDEX by_loc ON page (loc, list)")
+        for loc, files in database.execute(_DUPLICATES):
+            self._audit.add("duplicate", f"{loc} (in {files})")
+        if self._has_links:
+            database.execute("CREATE INDEX by_list ON page (list)")
+            for loc, href in database.execute(_NOT_LINKED_BACK):
+                if href.startswith(directories):
+                    self._audit.add("hreflang-return", f"{href} does not list {loc}")
+
+    def _add_list(self, links: Sequence[tuple[str, str]], loc: str) -> bytes:
+        self._has_links = True
+        key = blake2b(json.dumps(sorted(links)).encode(), digest_size=12).digest()
+        rows = [(key, href, code == "x-default") for code, href in links]
+        self._database.executemany("INSERT OR IGNORE INTO link VALUES (?, ?, ?)", rows)
+        for code, _ in links:
+            if (
+                code[-1].isdigit() or len(code.partition("-")[0]) == 3
+            ) and code not in self._ignored:
+                self._ignored.add(code)
+                self._audit.add("hreflang-ignored", f"{code} (on {loc})")
+        return key

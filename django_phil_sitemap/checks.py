@@ -1,0 +1,179 @@
+"""System checks. They make no query, since they also run before the first migrate."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from django.conf import settings
+from django.core.checks import CheckMessage, Error, Warning
+from django.core.exceptions import ImproperlyConfigured
+from django.urls import NoReverseMatch, Resolver404, resolve, reverse
+from django.utils import translation
+
+from .conf import NAMES, PREFIX, conf
+from .environment import login_is_required
+from .protocol.errors import InvalidSitemap
+from .protocol.limits import MAX_BYTES, MAX_ENTRIES
+from .providers import registry
+from .providers.base import UrlProvider, dotted_path
+from .providers.models import ModelProvider
+from .providers.problems import class_problems, queryset_problems
+from .publishing.store import PRIVATE_FOLDER
+from .rendering.index import extra_sitemaps
+from .sites.resolver import site_at
+from .sites.site import Site, default_language
+
+Messages = Iterator[CheckMessage]
+
+
+def check_project() -> list[CheckMessage]:
+    messages = [*_setting_names(), *_setting_values()]
+    if not any(message.is_serious() for message in messages):
+        messages += [*_limits(), *_addresses(), *_urls(), *_login(), *_providers()]
+    return messages
+
+
+def check_deployment() -> list[CheckMessage]:
+    if any(_setting_values()):
+        return []
+    messages = []
+    if not conf.storage:
+        problem = f"Built sitemaps go to BASE_DIR/{PRIVATE_FOLDER}, which is local to one machine."
+        hint = 'If the site runs on several, or in containers, define STORAGES["sitemaps"].'
+        messages.append(_message("W010", problem, hint))
+    if not conf.base_url and not conf.sites:
+        problem = "The site's address comes from the sites framework or from each request."
+        messages.append(_message("W011", problem, f"Set {PREFIX}BASE_URL."))
+    return messages
+
+
+def _message(code: str, problem: str, hint: str, obj: object = None) -> CheckMessage:
+    kind = Error if code.startswith("E") else Warning
+    return kind(problem, hint=hint, obj=obj, id=f"phil_sitemap.{code}")
+
+
+def _setting_names() -> Messages:
+    known = [PREFIX + name.upper() for name in NAMES]
+    for name in dir(settings):
+        if name.startswith(("PHIL_SITEMAP", "PHILSITEMAP")) and name not in known:
+            closest = get_close_matches(name, known, n=1, cutoff=0)[0]
+            yield _message("W001", f"{name} is not a setting.", f"Did you mean {closest}?")
+
+
+def _setting_values() -> Messages:
+    for name in NAMES:
+        try:
+            getattr(conf, name)
+        except ImproperlyConfigured as error:
+            code = "E003" if name == "storage" else "E002"
+            yield _message(code, str(error), "Correct the setting, or remove it.")
+
+
+def _limits() -> Messages:
+    for name, most in (("per_file", MAX_ENTRIES), ("max_bytes", MAX_BYTES)):
+        if getattr(conf, name) > most:
+            problem = f"{PREFIX}{name.upper()} is above the protocol's limit of {most:,}."
+            yield _message("E004", problem, "Lower it, or remove it.")
+
+
+def _addresses() -> Messages:
+    if conf.sites and conf.base_url:
+        problem = f"{PREFIX}BASE_URL is ignored, since {PREFIX}SITES is set."
+        yield _message("W005", problem, "Remove one of them.")
+    if isinstance(conf.sites, str):
+        return  # The callable may make a query.
+    name = "SITES" if conf.sites else "BASE_URL"
+    for url in conf.sites or ([conf.base_url] if conf.base_url else []):
+        try:
+            extra_sitemaps(site_at(url))
+        except InvalidSitemap as error:
+            hint = 'Use the address that visitors see, such as "https://www.example.com".'
+            yield _message("E001", f"{PREFIX}{name} is wrong. {error}", hint)
+        except ImproperlyConfigured as error:
+            yield _message("E002", str(error), "List paths or addresses of this site.")
+
+
+def _urls() -> Messages:
+    if not getattr(settings, "ROOT_URLCONF", None):
+        return
+    hint = 'Put path("", include("django_phil_sitemap.urls")) in the root URLconf'
+    with Site("http://localhost", "/").pinned():
+        try:
+            path = reverse("phil_sitemap:index")
+        except NoReverseMatch:
+            yield _message("W002", "The sitemap's URLs are not included.", f"{hint}.")
+            return
+        if path.startswith(f"/{default_language()}/") or _depends_on_language(path):
+            problem = "The sitemap's URLs are inside i18n_patterns, so each language has an index."
+            yield _message("W004", problem, f"{hint}, outside i18n_patterns.")
+        elif path != "/sitemap.xml":
+            problem = f"The index is at {path}, so it can list only pages under that directory."
+            yield _message("W003", problem, f"{hint}, with no prefix.")
+        elif any(map(_is_shadowed, (path, "/sitemap-section.xml"))):
+            problem = "An earlier URL pattern answers the sitemap's addresses."
+            yield _message("W006", problem, "Remove the old sitemap view, or move the include up.")
+
+
+def _depends_on_language(path: str) -> bool:
+    with translation.override("de" if default_language() == "fr" else "fr"):
+        return reverse("phil_sitemap:index") != path
+
+
+def _is_shadowed(path: str) -> bool:
+    try:
+        return not resolve(path).func.__module__.startswith(str(__package__))
+    except Resolver404:
+        return False
+
+
+def _login() -> Messages:
+    if not conf.public and login_is_required():
+        problem = "LoginRequiredMiddleware keeps the sitemap private, so crawlers cannot read it."
+        yield _message("W007", problem, f"Set {PREFIX}PUBLIC = True to open it to everyone.")
+
+
+def _providers() -> Messages:
+    registry.discover()
+    left_out = conf.exclude_providers
+    declared: dict[str, list[UrlProvider]] = {}
+    with Site("http://localhost", "/").pinned():
+        for cls in registry.classes:
+            if (name := dotted_path(cls)) in left_out:
+                continue
+            provider = cls.__new__(cls)  # A project's __init__ may make a query.
+            problems = list(class_problems(provider))
+            if isinstance(provider, ModelProvider):
+                problems += _queryset_problems(provider)
+            for error in problems:
+                error.obj = name
+                yield error
+            if section := _section_of(provider):
+                declared.setdefault(section, []).append(provider)
+    for section, providers in declared.items():
+        yield from _shared_section(section, providers)
+    if not registry.mappings:
+        for name in set(left_out) - set(map(dotted_path, registry.classes)):
+            problem = f"{PREFIX}EXCLUDE_PROVIDERS names {name!r}, which is not registered."
+            yield _message("W008", problem, "Use the dotted path of the module that defines it.")
+
+
+def _queryset_problems(provider: ModelProvider) -> list[Error]:
+    # What get_queryset() returns is checked when it first runs.
+    if provider.queryset is None or provider._overrides("get_queryset"):
+        return []
+    return list(queryset_problems(provider, provider.queryset.all()))
+
+
+def _section_of(provider: UrlProvider) -> str | None:
+    if isinstance(provider, ModelProvider) and provider.queryset is not None:
+        return provider._section
+    return provider.section
+
+
+def _shared_section(section: str, providers: list[UrlProvider]) -> Messages:
+    names = " and ".join(type(provider).__name__ for provider in providers)
+    if sum(provider.section is None for provider in providers) > 1:
+        problem = f"{names} both default to the section {section!r}."
+        yield _message("W009", problem, "Set section on each, to the same name if they share it.")
+    if len({provider.live for provider in providers}) > 1:
+        problem = f"{names} share the section {section!r}, but disagree on live."
+        yield _message("E110", problem, "Set live = True on all of them, or on none.")

@@ -1,0 +1,115 @@
+"""The views. Each finds a document and hands it to the one response path."""
+
+import logging
+from collections.abc import Callable
+from contextlib import closing
+from functools import wraps
+from typing import Any
+from urllib.parse import quote
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, transaction
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.functional import lazy
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_safe
+
+from .conf import conf
+from .protocol import writer
+from .protocol.names import is_file, is_section
+from .publishing.errors import StorageFault
+from .rendering.engine import ProviderError
+from .serving import formats, redirects
+from .serving.documents import Document
+from .serving.responses import CONTENT_TYPES, respond, unavailable
+from .serving.robots import sitemap_line
+from .serving.source import Source
+from .sites.resolver import UnknownSite, site_for
+
+logger = logging.getLogger("django_phil_sitemap")
+View = Callable[..., HttpResponse]
+_DATABASE_DOWN = (OperationalError, InterfaceError)
+
+
+def _read_only(view: View) -> View:
+    guarded: Any = csrf_exempt(require_safe(view))
+    for alias in settings.DATABASES:
+        guarded = transaction.non_atomic_requests(using=alias)(guarded)
+    guarded.login_required = lazy(lambda: not conf.public, bool)()
+    return guarded  # type: ignore[no-any-return]
+
+
+def _with_source(view: View) -> View:
+    @wraps(view)
+    def wrapper(request: HttpRequest, **kwargs: str) -> HttpResponse:
+        try:
+            with closing(Source(site_for(request))) as source:
+                return view(request, source, **kwargs)
+        except UnknownSite as error:
+            logger.warning("No sitemap for this request. %s", error)
+            raise Http404(str(error)) from None
+        except (StorageFault, *_DATABASE_DOWN) as error:
+            logger.error("The sitemap is unavailable. %s", error, exc_info=True)
+        except ProviderError as error:
+            if settings.DEBUG or not isinstance(error.__cause__, _DATABASE_DOWN):
+                raise
+            logger.error("The sitemap is unavailable. %s", error, exc_info=True)
+        return unavailable()
+
+    return wrapper
+
+
+@_read_only
+@_with_source
+def index(request: HttpRequest, source: Source, extension: str = "xml") -> HttpResponse:
+    if "p" in request.GET:
+        return _redirect(request, f"sitemap.{extension}")
+    document = source.index()
+    if document is None:
+        raise Http404("The site has no pages. Is a provider registered, and has it any rows?")
+    return respond(request, document, extension.rpartition(".")[2])
+
+
+@_read_only
+@_with_source
+def file(request: HttpRequest, source: Source, file: str, extension: str = "xml") -> HttpResponse:
+    if "p" in request.GET and (not is_file(file) or is_section(file)):
+        target = redirects.contrib_page(source, file, request.GET["p"])
+    elif document := is_file(file) and source.file(file):
+        document = formats.as_text(document) if extension.startswith("txt") else document
+        return respond(request, document, extension.rpartition(".")[2])
+    else:
+        target = redirects.successor(source, file)
+    if target is None:
+        raise Http404("There is no such sitemap file.")
+    return _redirect(request, f"sitemap-{target}.{extension}")
+
+
+@_read_only
+@_with_source
+def feed(request: HttpRequest, source: Source, section: str, extension: str) -> HttpResponse:
+    document = is_section(section) and formats.feed(source, section, extension)
+    if not document:
+        raise Http404("There is no such feed.")
+    return respond(request, document, extension)
+
+
+@_read_only
+def stylesheet(request: HttpRequest) -> HttpResponse:
+    return respond(request, Document.of(writer.stylesheet()), "css")
+
+
+@_read_only
+def indexnow_key(request: HttpRequest, key: str) -> HttpResponse:
+    return respond(request, Document.of(key.encode()), "txt")
+
+
+@_read_only
+def robots_txt(request: HttpRequest) -> HttpResponse:
+    """Allows everything and names the index. Add it to your own URLconf to use it."""
+    text = f"User-agent: *\nDisallow:\n\n{sitemap_line(request)}\n"
+    return HttpResponse(text, CONTENT_TYPES["txt"])
+
+
+def _redirect(request: HttpRequest, name: str) -> HttpResponse:
+    return HttpResponseRedirect(f"{quote(request.path.rpartition('/')[0])}/{name}")
