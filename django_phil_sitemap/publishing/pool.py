@@ -36,8 +36,10 @@ _task: tuple[Build, Any, str | None]
 def obstacle(store: Store) -> str | None:
     """Why other processes cannot do this build, if they cannot."""
     each: Any
-    for each in connections.all():
-        if each.in_atomic_block or (each.connection and not each.get_autocommit()):
+    for each in connections.all(initialized_only=True):
+        if each.connection is None:
+            continue
+        if each.in_atomic_block or not each.get_autocommit():
             return "workers could not see the open transaction"
         if each.vendor == "sqlite" and each.is_in_memory_db():
             return "workers could not see an in-memory SQLite database"

@@ -33,6 +33,7 @@ class Process(UrlProvider):
 
 class Dies(UrlProvider):
     def provide(self, container, section):
+        assert multiprocessing.parent_process()
         os._exit(1)
 
 

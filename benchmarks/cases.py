@@ -1,0 +1,201 @@
+"""Runs one case in this process, and prints its figures as JSON.
+
+    python -m benchmarks.cases FUNCTION [ARGUMENT...]
+
+Django is set up and has answered one unrelated request before the clock starts.
+"""
+
+import asyncio
+import gzip
+import io
+import json
+import os
+import re
+import resource
+import statistics
+import sys
+import time
+import zlib
+from contextlib import contextmanager
+from pathlib import Path
+
+import django
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.test import AsyncClient, Client
+from django.test.utils import CaptureQueriesContext
+
+import django_phil_sitemap as ours
+
+django.setup()
+
+from .shop import contrib, models, providers  # noqa: E402
+
+figures = {}
+GZIP = {"accept-encoding": "gzip"}
+
+
+@contextmanager
+def timed():
+    began = time.perf_counter()
+    yield
+    figures["seconds"] = time.perf_counter() - began
+    own = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    figures["mib"] = max(int(own), children) / 1024
+
+
+def fingerprint(files):
+    """How many pages and alternates the files list, and a sum that ignores their order."""
+    count = total = 0
+    for xml in files:
+        found = re.findall(rb'<url>\s*<loc>([^<]*)|hreflang="[^"]*" href="([^"]*)', xml)
+        count += len(found) or xml.count(b"<sitemap>")
+        total += sum(zlib.crc32(loc or href) for loc, href in found)
+    figures["listed"] = [count, total]
+
+
+def stored(pattern):
+    fingerprint(gzip.decompress(path.read_bytes()) for path in settings.MEDIA_ROOT.rglob(pattern))
+
+
+def use(provider):
+    if provider == "contrib":
+        ours.register_contrib_sitemaps(contrib.sitemaps)
+    elif provider != "none":
+        ours.register(getattr(providers, provider))
+    if provider == "ManySites":
+        settings.PHIL_SITEMAP_BASE_URL = None
+        settings.PHIL_SITEMAP_SITES = [
+            f"https://t{n}.example.com" for n in range(min(providers.ROWS, 200))
+        ]
+
+
+def get(path, host="example.com", **headers):
+    response = Client().get(path, secure=True, headers={"host": host, **headers}, follow=True)
+    assert response.status_code in (200, 304), (path, response.status_code)
+    return response
+
+
+def fill():
+    call_command("migrate", run_syncdb=True, verbosity=0)
+    # Times are scattered, as edits are, so no file is simply the newest.
+    seconds = "1600000000 + i * 7919 % 100000000"
+    moment, key = {
+        "sqlite": (f"datetime({seconds}, 'unixepoch') || '.123456'", "lower(hex(randomblob(16)))"),
+        "postgresql": (f"to_timestamp({seconds} + 0.123456)", "gen_random_uuid()"),
+    }[connection.vendor]
+    numbers = f"WITH RECURSIVE n(i) AS (SELECT CAST(1 AS bigint) UNION ALL SELECT i + 1 FROM n WHERE i < {providers.ROWS})"
+    with connection.cursor() as cursor:
+        for table in ("shop_article", "shop_item"):
+            cursor.execute(
+                f"{'DELETE FROM' if connection.vendor == 'sqlite' else 'TRUNCATE'} {table}"
+            )
+        cursor.execute(
+            f"{numbers} INSERT INTO shop_article (id, slug, title, photo, shelf, tenant, updated_at) "
+            "SELECT i, 'some-words-about-subject-' || i, 'Статья о Köln ' || i, "
+            f"'photos/' || i || '.jpg', i % 2000, i % 200, {moment} FROM n"
+        )
+        if providers.ROWS <= 1_000_000:
+            cursor.execute(
+                f"{numbers} INSERT INTO shop_item (id, updated_at) SELECT {key}, {moment} FROM n"
+            )
+        cursor.execute("VACUUM")
+        cursor.execute("ANALYZE")
+
+
+def command(provider, name, *options):
+    use(provider)
+    with timed():
+        call_command(name, *options, stdout=io.StringIO())
+
+
+def build(provider, *options):
+    command(provider, "build_sitemaps", *options)
+    stored("*.xml.gzip")
+
+
+def build_icv():
+    from icv_sitemaps.models import SitemapSection
+    from icv_sitemaps.services import create_section, generate_all_sections
+
+    SitemapSection.objects.all().delete()
+    create_section("articles", model_class=models.Article)
+    with timed():
+        generate_all_sections(force=True)
+    stored("articles*.xml.gz")
+
+
+def build_static():
+    from static_sitemaps.generator import SitemapGenerator
+
+    settings.MEDIA_ROOT.mkdir()
+    os.chdir(settings.MEDIA_ROOT)  # Where it writes, given no ROOT_DIR.
+    with timed():
+        SitemapGenerator(verbosity=0).write()
+    stored("*.xml.gz")
+
+
+def build_writer():
+    from xml_sitemap_writer import XMLSitemap
+
+    settings.MEDIA_ROOT.mkdir()
+    XMLSitemap.URLS_PER_FILE = 50_000
+    with timed(), XMLSitemap(str(settings.MEDIA_ROOT), "https://example.com") as sitemap:
+        for path, lastmod in providers.generated():
+            sitemap.add_url(path, lastmod=lastmod.isoformat())
+    stored("*.xml.gz")
+
+
+def cold(provider, path, host="example.com"):
+    """The first request for an address, from a client that does not take gzip."""
+    use(provider)
+    with timed():
+        response = get(path, host)
+    fingerprint([response.content])
+
+
+def warm(provider, path, how="wsgi"):
+    """The median of repeated requests, from a client that takes gzip."""
+    use(provider)
+    if path == "icv":
+        last = sorted(settings.MEDIA_ROOT.rglob("articles*.xml.gz"))[0]
+        path = f"/icv/sitemaps/{last.name}"
+    first = get(path, **GZIP)
+    headers = {"if-none-match": first["ETag"]} if how == "304" else {} if how == "plain" else GZIP
+    times, deadline = [], time.monotonic() + 1.5
+    while not times or time.monotonic() < deadline:
+        with timed():
+            if how == "asgi":
+                asyncio.run(AsyncClient().get(path, headers=headers, follow=True))
+            else:
+                get(path, **headers)
+        times.append(figures["seconds"])
+    with CaptureQueriesContext(connection) as queries:
+        get(path, **headers)
+    figures.update(seconds=statistics.median(times), queries=len(queries))
+    fingerprint([gzip.decompress(first.content)] if first.content[:2] == b"\x1f\x8b" else [])
+
+
+def in_memory():
+    with timed():
+        sitemap = ours.Sitemap()
+        for path, lastmod in providers.generated():
+            sitemap.add(ours.Url(f"https://example.com{path}", lastmod=lastmod), "articles")
+        files = sitemap.files()
+        for urls in files.values():
+            ours.XmlWriter.urlset(urls)
+        ours.XmlWriter.index({f"https://example.com/{name}.xml": files[name] for name in files})
+
+
+def listing(provider):
+    use(provider)
+    with timed():
+        ours.list_urls()
+
+
+if __name__ == "__main__":
+    get("/articles/1/warm-up/")
+    globals()[sys.argv[1]](*sys.argv[2:])
+    print(json.dumps(figures))

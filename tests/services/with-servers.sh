@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# Runs a command with throwaway servers on loopback, and stops them afterwards.
+#   with-servers.sh postgresql,mariadb,redis,s3 COMMAND...
+# The command finds each one's port in TEST_<SERVER>_PORT.
+set -euo pipefail
+servers=$1
+shift
+folder=$(mktemp -d)
+chmod 755 "$folder"
+pids=()
+stop() {
+  kill -INT "${postgres:-}" 2>/dev/null || true
+  kill "${pids[@]}" 2>/dev/null || true
+  wait
+  rm -rf "$folder"
+}
+trap stop EXIT
+
+free_port() {
+  python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
+wait_for() {
+  for _ in $(seq 300); do
+    "$@" >/dev/null 2>&1 && return
+    sleep 0.2
+  done
+  cat "$folder"/*.log >&2
+  echo "Gave up waiting for: $*" >&2
+  exit 1
+}
+
+start_postgresql() {
+  local bin as=()
+  bin=$(ls -d /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
+  mkdir "$folder/postgresql"
+  if [ "$(id -u)" = 0 ]; then  # PostgreSQL refuses to run as root.
+    chown postgres "$folder/postgresql"
+    as=(setpriv --reuid postgres --regid postgres --clear-groups)
+  fi
+  export TEST_POSTGRESQL_PORT=$(free_port)
+  (cd / && "${as[@]}" "$bin/initdb" -D "$folder/postgresql" -U postgres -A trust -E UTF8 --no-sync) >"$folder/postgresql.log"
+  (cd / && exec "${as[@]}" "$bin/postgres" -D "$folder/postgresql" -h 127.0.0.1 -p "$TEST_POSTGRESQL_PORT" -k "" -F) >>"$folder/postgresql.log" 2>&1 &
+  postgres=$!
+  wait_for "$bin/pg_isready" -h 127.0.0.1 -p "$TEST_POSTGRESQL_PORT"
+}
+
+start_mariadb() {
+  local options=(--no-defaults --datadir="$folder/mariadb" --user="$(id -un)")
+  export TEST_MARIADB_PORT=$(free_port)
+  mariadb-install-db "${options[@]}" --auth-root-authentication-method=normal >"$folder/mariadb.log" 2>&1
+  /usr/sbin/mariadbd "${options[@]}" --bind-address=127.0.0.1 --port="$TEST_MARIADB_PORT" \
+    --socket="$folder/mariadb.sock" --innodb-flush-log-at-trx-commit=0 >>"$folder/mariadb.log" 2>&1 &
+  pids+=($!)
+  wait_for mariadb --no-defaults -S "$folder/mariadb.sock" -u root -e "SELECT 1"
+}
+
+start_redis() {
+  export TEST_REDIS_PORT=$(free_port)
+  redis-server --bind 127.0.0.1 --port "$TEST_REDIS_PORT" --save "" --dir "$folder" >"$folder/redis.log" &
+  pids+=($!)
+  wait_for redis-cli -p "$TEST_REDIS_PORT" ping
+}
+
+start_s3() {
+  export TEST_S3_PORT=$(free_port) AWS_EC2_METADATA_DISABLED=true
+  moto_server -H 127.0.0.1 -p "$TEST_S3_PORT" >"$folder/s3.log" 2>&1 &
+  pids+=($!)
+  wait_for curl --noproxy '*' -fsS -X PUT "http://127.0.0.1:$TEST_S3_PORT/sitemaps"
+}
+
+for server in ${servers//,/ }; do
+  "start_$server"
+done
+"$@"
