@@ -94,7 +94,7 @@ def fill():
             )
         cursor.execute(
             f"{numbers} INSERT INTO shop_article (id, slug, title, photo, shelf, tenant, updated_at) "
-            "SELECT i, 'some-words-about-subject-' || i, 'Статья о Köln ' || i, "
+            "SELECT i, 'some-words-about-subject-' || i, 'Статья über Köln ' || i, "
             f"'photos/' || i || '.jpg', i % 2000, i % 200, {moment} FROM n"
         )
         if providers.ROWS <= 1_000_000:

@@ -56,7 +56,7 @@ class NonAscii(Fast):
 
 
 class PlainNonAscii(Plain):
-    word = "статья о Köln"
+    word = "статья über Köln"
 
 
 class UuidKeys(Fast):

@@ -1,6 +1,7 @@
 """The one address rule: read as a browser does (WHATWG URL), then made valid RFC 3986."""
 
 import re
+import string
 from collections.abc import Sequence
 from functools import lru_cache
 from urllib.parse import quote
@@ -11,9 +12,10 @@ from .limits import MAX_ADDRESS
 from .values import as_text
 
 # Characters that stay as they are, in a path and in a query.
-_KEPT = r"[A-Za-z0-9\-._~!$&()*+,;=:@/?%]*"
-_ONLY_KEPT = re.compile(_KEPT).fullmatch
-_USUAL = re.compile(rf"(https?://[a-z0-9._:-]+)/{_KEPT}").fullmatch
+_KEPT = string.ascii_letters + string.digits + "-._~!$&()*+,;=:@/?%"
+_USUAL = re.compile(rf"(https?://[a-z0-9._:-]+)/[{re.escape(_KEPT)}]*").fullmatch
+_USUAL_PATH = re.compile(rf"/(?!/)[{re.escape(_KEPT)}]*").fullmatch
+_NOT_A_PATH = re.compile(r"\n(?!/(?!/))").search
 _STRAY = "%(?![0-9A-Fa-f]{2})"
 _STRAY_PERCENT = re.compile(_STRAY)
 _ODD_ESCAPE = re.compile(f"{_STRAY}|%2[Ee]").search
@@ -34,7 +36,7 @@ def canonical(value: object, allow_localhost: bool = False) -> str:
     text = value if type(value) is str else as_text(value, "address")
     try:
         match = _USUAL(text)
-        if match and _settled(text) and _origin(match[1], allow_localhost) == match[1]:
+        if match and _settled(text) and _origin(origin := match[1], allow_localhost) == origin:
             address = text
         else:
             address = _rewrite(text, allow_localhost)
@@ -45,12 +47,20 @@ def canonical(value: object, allow_localhost: bool = False) -> str:
     return address
 
 
+def resolve(origin: str, directory: str, value: object, allow_localhost: bool = False) -> str:
+    """The canonical address of a location on the site at `origin`, which is itself canonical."""
+    if type(value) is str and _USUAL_PATH(value) and _settled(value):
+        if len(address := origin + value) <= MAX_ADDRESS:
+            return address
+    return canonical(join(origin, directory, value), allow_localhost)
+
+
 def join(origin: str, directory: str, value: object) -> str:
     """Make a location absolute, as a link on the page `origin + directory` would be."""
     text = value if type(value) is str else as_text(value, "address")
-    if text[:1] == "/" and text[1:2] not in ("/", "\\"):
+    if text[:1] == "/" and not text.startswith(("//", "/\\")):
         return origin + text
-    if _HAS_SCHEME(text) or len(text) > _HOPELESS:
+    if text.startswith(("https://", "http://")) or len(text) > _HOPELESS:
         return text
     text = _trim(text)
     if not text:
@@ -63,24 +73,27 @@ def join(origin: str, directory: str, value: object) -> str:
     return origin + (text if text[0] in "/\\" else directory + text)
 
 
-def join_canonical(origin: str, paths: Sequence[str]) -> list[str] | None:
-    """The addresses of many paths at once, or None if any of them needs `canonical()`."""
+def resolve_all(origin: str, paths: Sequence[str]) -> list[str] | None:
+    """The addresses of many paths at once, or None if any of them needs `resolve()`."""
     try:
-        # A path starts with one slash, so a fault cannot hide where two of them meet.
         lines = "\n" + "\n".join(paths)
     except TypeError:
         return None
-    if lines.count("\n/") != len(paths) or "\n//" in lines:
+    if _NOT_A_PATH(lines) or not _settled(lines):
         return None
-    text = "".join(paths)
-    if _ONLY_KEPT(text) and _settled(text) and len(origin) + max(map(len, paths)) <= MAX_ADDRESS:
-        return [origin + path for path in paths]
-    return None
+    if count_others(lines, _KEPT) > len(paths) or len(origin) + max(map(len, paths)) > MAX_ADDRESS:
+        return None
+    return [origin + path for path in paths]
+
+
+def count_others(text: str, allowed: str) -> int:
+    """How many bytes of the text are not among these ASCII characters. Faster than a regex."""
+    return len(text.encode(errors="surrogatepass").translate(None, allowed.encode()))
 
 
 def _settled(text: str) -> bool:
     """Whether the text surely has no dot segment and no stray percent sign."""
-    return "/." not in text and not ("%" in text and _ODD_ESCAPE(text))
+    return not ("." in text and "/." in text) and not ("%" in text and _ODD_ESCAPE(text))
 
 
 def _trim(text: str) -> str:
@@ -130,10 +143,8 @@ def _encode(rest: str) -> str:
     path, question_mark, query = rest.partition("?")
     return (
         quote(path.replace("\\", "/"), _SAFE + "'")
-        + question_mark
-        + quote(query, _SAFE)
-        + hash_mark
-        + quote(fragment, _SAFE + "'")
+        + (question_mark and "?" + quote(query, _SAFE))
+        + (hash_mark and "#" + quote(fragment, _SAFE + "'"))
     )
 
 

@@ -1,8 +1,8 @@
 """Sitemaps held in memory: the container, and its files as strings."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice, pairwise
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Protocol
 
 from . import names
@@ -10,7 +10,7 @@ from .addresses import canonical
 from .errors import InvalidSitemap
 from .limits import MAX_BYTES, MAX_ENTRIES, MAX_NEWS, Limits
 from .pages import Url, check_url
-from .splitter import Part, split
+from .splitter import B, Nowhere, Part, split
 from .times import newest, w3c
 from .values import check_instances
 from .writer import head, write_index, write_urls
@@ -59,7 +59,7 @@ class Sitemap:
         limits = Limits(per_file)
         files = {}
         for section, urls in self._pages.items():
-            starts = [part.start for part in _split(urls, limits)]
+            starts = [part.start or 0 for part in _split(urls, Nowhere, limits)]
             ranges = pairwise([*starts, len(urls)])
             for name, (start, stop) in zip(
                 names.file_names(section, len(starts)), ranges, strict=True
@@ -76,7 +76,7 @@ class XmlWriter:
 
     @staticmethod
     def urlset(urls: Iterable[Url]) -> str:
-        parts = list(islice(_split(check_instances(urls, Url, "pages"), Limits()), 2))
+        parts = _split(check_instances(urls, Url, "pages"), io.BytesIO, Limits())
         if not parts:
             raise InvalidSitemap("A sitemap file needs at least one page.")
         if len(parts) > 1:
@@ -96,10 +96,10 @@ class XmlWriter:
         return write_index(list(lastmods.items())).decode()
 
 
-def _split(urls: Sequence[Url], limits: Limits) -> Iterator[Part[io.BytesIO]]:
+def _split(urls: Sequence[Url], new_body: Callable[[], B], limits: Limits) -> list[Part[B]]:
     places = range(len(urls))
     batches = (
         write_urls(urls[start : start + _BATCH], places[start : start + _BATCH])
         for start in places[::_BATCH]
     )
-    return split(batches, io.BytesIO, head(), limits, start=0)
+    return split(batches, new_body, head(), limits)

@@ -1,9 +1,11 @@
 """A page, its versions in other languages, and its images."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import FrozenInstanceError, dataclass, field
 from datetime import date
 from decimal import Decimal
+from functools import partial
+from typing import Any, final
 
 from .addresses import canonical
 from .errors import invalid
@@ -12,6 +14,7 @@ from .news import News
 from .times import check_time
 from .values import (
     ChangeFrequency,
+    T,
     check_changefreq,
     check_hreflang,
     check_instances,
@@ -41,22 +44,27 @@ class Image:
         vars(self)["loc"] = canonical(loc, allow_localhost)
 
 
-@dataclass(frozen=True, init=False)
-class Url:
-    """A page. One that exists is valid."""
-
+@dataclass(init=False, slots=True, unsafe_hash=True)
+class _Fields:
     loc: str
-    lastmod: date | None = None
-    changefreq: ChangeFrequency | None = None
-    priority: float | None = None
-    alternates: tuple[Alternate, ...] = ()
-    images: tuple[Image, ...] = ()
-    videos: tuple[Video, ...] = ()
-    news: News | None = None
-    allow_localhost: bool = field(default=False, compare=False, repr=False)
+    lastmod: date | None
+    changefreq: ChangeFrequency | None
+    priority: float | None
+    alternates: tuple[Alternate, ...]
+    images: tuple[Image, ...]
+    videos: tuple[Video, ...]
+    news: News | None
+    allow_localhost: bool = field(compare=False, repr=False)
 
-    def __init__(
-        self,
+
+@final
+class Url(_Fields):
+    """A page. It cannot be changed, so one that exists is valid."""
+
+    __slots__ = ()
+
+    def __new__(
+        cls,
         loc: str,
         *,
         lastmod: date | None = None,
@@ -67,26 +75,44 @@ class Url:
         videos: Iterable[Video] = (),
         news: News | None = None,
         allow_localhost: bool = False,
-    ) -> None:
-        # Millions are made, so only what is given is checked and set.
-        fields = self.__dict__
-        fields["loc"] = canonical(loc, allow_localhost)
-        if lastmod is not None:
-            fields["lastmod"] = check_time(lastmod, "lastmod")
-        if changefreq is not None:
-            fields["changefreq"] = check_changefreq(changefreq)
-        if priority is not None:
-            fields["priority"] = check_priority(priority)
-        if alternates:
-            fields["alternates"] = _check_alternates(alternates)
-        if images:
-            fields["images"] = check_image_count(check_instances(images, Image, "images"))
-        if videos:
-            fields["videos"] = _check_videos(videos, self.loc)
-        if news is not None:
-            (fields["news"],) = check_instances([news], News, "news")
-        if allow_localhost:
-            fields["allow_localhost"] = True
+    ) -> "Url":
+        fields = lastmod, changefreq, priority, alternates, images, videos, news
+        return url_at(canonical(loc, allow_localhost), *fields, allow_localhost)
+
+    def __setattr__(self, name: str, value: object = None) -> None:
+        raise FrozenInstanceError(f"cannot change field {name!r}")
+
+    __delattr__ = __setattr__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Url, **{name: getattr(self, name) for name in _Fields.__slots__}), ()
+
+
+def url_at(
+    address: str,
+    lastmod: date | None,
+    changefreq: ChangeFrequency | str | None,
+    priority: float | Decimal | None,
+    alternates: Iterable[Alternate],
+    images: Iterable[Image],
+    videos: Iterable[Video],
+    news: News | None,
+    allow_localhost: bool,
+) -> Url:
+    """The Url of an address that the rule has already given."""
+    # Filled in and then sealed, at a fraction of the cost of a frozen dataclass.
+    url: Any = _Fields()
+    url.loc = address
+    url.lastmod = None if lastmod is None else check_time(lastmod, "lastmod")
+    url.changefreq = None if changefreq is None else check_changefreq(changefreq)
+    url.priority = None if priority is None else check_priority(priority)
+    url.alternates = _check_alternates(alternates) if alternates else ()
+    url.images = check_image_count(check_instances(images, Image, "images")) if images else ()
+    url.videos = _check_videos(videos, address) if videos else ()
+    url.news = None if news is None else check_instances([news], News, "news")[0]
+    url.allow_localhost = allow_localhost
+    url.__class__ = Url
+    return url  # type: ignore[no-any-return]
 
 
 def check_url(url: object) -> Url:
@@ -105,7 +131,7 @@ def _check_alternates(alternates: Iterable[Alternate]) -> tuple[Alternate, ...]:
     return tuple(by_language.values())
 
 
-def check_image_count(images: tuple[Image, ...]) -> tuple[Image, ...]:
+def check_image_count(images: tuple[T, ...]) -> tuple[T, ...]:
     if len(images) > MAX_IMAGES:
         raise invalid("number of images", len(images), f"a page has at most {MAX_IMAGES:,}")
     return images

@@ -1,6 +1,6 @@
 """The one splitter: cuts written pages into files, on count, bytes and news."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -39,21 +39,22 @@ class Part(Generic[B]):
 
     def take(self, batch: Batch) -> bool:
         """Add the whole batch if it fits, and none of it if not."""
-        entries = batch.entries
-        locs = set(batch.locs)
-        if len(locs) < len(entries) or not self._seen.isdisjoint(locs):
-            fresh: dict[str, str] = {}
-            for loc, entry in zip(batch.locs, entries, strict=True):
-                if loc not in self._seen:
-                    fresh.setdefault(loc, entry)
-            entries = list(fresh.values())
-        data = "".join(entries).encode()
-        totals = self.count + len(entries), self.size + len(data), self.news + data.count(_NEWS_TAG)
+        locs, entries = batch.locs, batch.entries
+        if not self._seen.isdisjoint(locs):
+            locs, entries = _first_of_each(batch, self._seen)
+        self._seen.update(locs)
+        if len(self._seen) < self.count + len(locs):
+            self._seen.difference_update(locs)
+            locs, entries = _first_of_each(batch, self._seen)
+            self._seen.update(locs)
+        data = "".join(entries).encode() if len(self._seen) <= self.limits.entries else b""
+        news = data.count(_NEWS_TAG) if batch.may_have_news else 0
+        totals = self.count + len(entries), self.size + len(data), self.news + news
         if not self.limits.allow(*totals):
+            self._seen.difference_update(locs)
             return False
         self.count, self.size, self.news = totals
         self.lastmod = newest([self.lastmod, *batch.lastmods])
-        self._seen |= locs
         self.body.write(data)
         return True
 
@@ -63,45 +64,77 @@ class Part(Generic[B]):
         return self
 
 
-def split(
-    batches: Iterable[Batch],
-    new_body: Callable[[], B],
-    head: bytes,
-    limits: Limits,
-    start: Any = None,
-    skip: Callable[[Any, InvalidSitemap], None] | None = None,
-) -> Iterator[Part[B]]:
-    """Yield full files, never an empty one. A row's pages stay together if they can.
+class Splitter(Generic[B]):
+    """Passes full files to `keep`, never an empty one. A row's pages stay together if they can.
 
     A page too large for any file is an error, or is passed to `skip` with its key.
     """
-    part = Part(new_body(), head, limits, start)
-    for batch in batches:
-        pending = [batch]
-        while pending:
-            piece = pending.pop()
-            if part.take(piece):
-                continue
-            edges = _row_edges(piece)
-            key = piece.keys[0] if piece.keys else None
-            if edges:
-                pending += _halves(piece, edges[len(edges) // 2])
-            elif part.count:
-                part.cut_at = key
-                yield part.close()
-                part = Part(new_body(), head, limits, part.start if key is None else key)
-                pending.append(piece)
-            elif len(piece.locs) > 1:
-                # One row fills several files, which then share a start.
-                pending.append(piece._replace(keys=None))
-            else:
-                rule = f"its entry alone is too large for a file of {limits.size:,} bytes"
-                error = invalid("page", piece.locs[0], rule)
-                if skip is None:
-                    raise error
-                skip(key, error)
-    if part.count:
-        yield part.close()
+
+    def __init__(
+        self,
+        new_body: Callable[[], B],
+        head: bytes,
+        limits: Limits,
+        keep: Callable[[Part[B]], object],
+        start: Any = None,
+        skip: Callable[[Any, InvalidSitemap], None] | None = None,
+    ) -> None:
+        self._open: Callable[[Any], Part[B]] = lambda key: Part(new_body(), head, limits, key)
+        self._keep = keep
+        self._skip = skip
+        self._part = self._open(start)
+
+    def add(self, batch: Batch) -> None:
+        part = self._part
+        if part.take(batch):
+            return
+        key = batch.keys[0] if batch.keys else None
+        if edges := _row_edges(batch):
+            for half in _halves(batch, edges[len(edges) // 2]):
+                self.add(half)
+        elif part.count:
+            part.cut_at = key
+            self._keep(part.close())
+            self._part = self._open(part.start if key is None else key)
+            self.add(batch)
+        elif len(batch.locs) > 1:
+            # One row fills several files, which then share a start.
+            self.add(batch._replace(keys=None))
+        else:
+            rule = f"its entry alone is too large for a file of {part.limits.size:,} bytes"
+            error = invalid("page", batch.locs[0], rule)
+            if self._skip is None:
+                raise error
+            self._skip(key, error)
+
+    def finish(self, batches: Iterable[Batch] = ()) -> None:
+        for batch in batches:
+            self.add(batch)
+        if self._part.count:
+            self._keep(self._part.close())
+
+
+def split(
+    batches: Iterable[Batch], new_body: Callable[[], B], head: bytes, limits: Limits
+) -> list[Part[B]]:
+    parts: list[Part[B]] = []
+    Splitter(new_body, head, limits, parts.append).finish(batches)
+    return parts
+
+
+class Nowhere:
+    """A body for when only the measures are wanted."""
+
+    def write(self, data: bytes) -> None:
+        pass
+
+
+def _first_of_each(batch: Batch, seen: set[str]) -> tuple[list[str], list[str]]:
+    fresh: dict[str, str] = {}
+    for loc, entry in zip(batch.locs, batch.entries, strict=True):
+        if loc not in seen:
+            fresh.setdefault(loc, entry)
+    return list(fresh), list(fresh.values())
 
 
 def _row_edges(batch: Batch) -> range | list[int]:
@@ -113,9 +146,8 @@ def _row_edges(batch: Batch) -> range | list[int]:
 
 
 def _halves(batch: Batch, edge: int) -> list[Batch]:
-    """The second half, then the first, as a stack wants them."""
-    locs, entries, lastmods, keys = batch
+    locs, entries, lastmods, keys, may_have_news = batch
     return [
-        Batch(locs[half], entries[half], lastmods[half], keys and keys[half])
-        for half in (slice(edge, None), slice(edge))
+        Batch(locs[half], entries[half], lastmods[half], keys and keys[half], may_have_news)
+        for half in (slice(edge), slice(edge, None))
     ]

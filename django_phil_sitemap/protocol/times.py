@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 
 from .errors import invalid
 
 UTC = timezone.utc
+_TWO = [f"{number:02}" for number in range(60)]
 _MINUTE = timedelta(minutes=1)
 _WIDEST_OFFSET = timedelta(hours=14)
 
 
 def check_time(value: object, what: str) -> date:
+    if isinstance(value, datetime):
+        return value if value.tzinfo is UTC or value.tzinfo is None else aware(value)
     if not isinstance(value, date):
         raise invalid(what, value, "use a date or a datetime")
-    if isinstance(value, datetime) and value.tzinfo is not UTC and value.tzinfo is not None:
-        return aware(value)
     return value
 
 
@@ -34,7 +36,16 @@ def aware(value: datetime, zone: tzinfo = UTC) -> datetime:
 def w3c(value: date, zone: tzinfo = UTC) -> str:
     if not isinstance(value, datetime):
         return value.isoformat()
-    return (value if value.tzinfo is UTC else aware(value, zone)).isoformat("T", "seconds")
+    if value.tzinfo is not UTC:
+        return aware(value, zone).isoformat("T", "seconds")
+    # The usual case, at a third of the cost of isoformat(), which is a quarter of a page's.
+    day = _day(value.toordinal())
+    return f"{day}T{_TWO[value.hour]}:{_TWO[value.minute]}:{_TWO[value.second]}+00:00"
+
+
+@lru_cache(maxsize=16_384)
+def _day(ordinal: int) -> str:
+    return date.fromordinal(ordinal).isoformat()
 
 
 def instant(text: str) -> datetime:

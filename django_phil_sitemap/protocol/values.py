@@ -4,6 +4,7 @@ import enum
 import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from .errors import invalid
@@ -23,10 +24,11 @@ class ChangeFrequency(str, enum.Enum):
     YEARLY = "yearly"
     NEVER = "never"
 
-    def __str__(self) -> str:
-        return self.value
+    __str__ = str.__str__
+    __hash__ = str.__hash__  # Enum's own runs in Python, once a page.
 
 
+_PRIORITIES = {tenths / 10 for tenths in range(11)}
 _FREQUENCIES = {member.value: member for member in ChangeFrequency}
 
 
@@ -55,6 +57,8 @@ def check_number(value: object, what: str, lowest: int, highest: int) -> float:
 
 
 def check_list(values: object, what: str) -> tuple[Any, ...]:
+    if isinstance(values, (list, tuple)):
+        return tuple(values)
     if hasattr(values, "encode") or isinstance(values, Mapping) or not isinstance(values, Iterable):
         raise invalid(what, values, "use a list")
     return tuple(values)
@@ -69,6 +73,8 @@ def check_instances(values: object, kind: type[T], what: str) -> tuple[T, ...]:
 
 
 def check_priority(value: object) -> float:
+    if type(value) is float and value in _PRIORITIES:
+        return abs(value)
     tenths = check_number(value, "priority", 0, 1) * 10
     if abs(tenths - round(tenths)) > 1e-6:
         raise invalid("priority", value, "use steps of 0.1")
@@ -76,6 +82,8 @@ def check_priority(value: object) -> float:
 
 
 def check_changefreq(value: object) -> ChangeFrequency:
+    if isinstance(value, str) and value in _FREQUENCIES:
+        return _FREQUENCIES[value]
     try:
         return _FREQUENCIES[as_text(value, "changefreq").strip().lower()]
     except KeyError:
@@ -83,13 +91,17 @@ def check_changefreq(value: object) -> ChangeFrequency:
 
 
 def check_hreflang(value: object) -> str:
-    text = as_text(value, "hreflang").strip()
+    return _hreflang(as_text(value, "hreflang").strip())
+
+
+@lru_cache(maxsize=1_024)
+def _hreflang(text: str) -> str:
     code = text.replace("_", "-").lower()
     if code == "x-default":
         return code
     match = _HREFLANG(code)
     if not match or not text.isascii():
         rule = "use a language with an optional script and region (fr, zh-Hant-TW), or x-default"
-        raise invalid("hreflang", value, rule)
+        raise invalid("hreflang", text, rule)
     language, script, region = match.groups("")
     return "-".join(filter(None, (language, script.title(), region.upper())))

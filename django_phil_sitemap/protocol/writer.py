@@ -35,6 +35,7 @@ class Batch(NamedTuple):
     entries: Sequence[str]
     lastmods: Sequence[str | None]
     keys: Sequence[Any] | None = None
+    may_have_news: bool = True
 
 
 def head(styled: bool = False) -> bytes:
@@ -59,7 +60,7 @@ def write_columns(
         else f"<url><loc>{loc}</loc>{detail}</url>\n"
         for loc, lastmod, detail in zip(escaped, lastmods, details, strict=True)
     ]
-    return Batch(locs, entries, lastmods, keys)
+    return Batch(locs, entries, lastmods, keys, may_have_news=False)
 
 
 def write_urls(
@@ -76,7 +77,8 @@ def write_urls(
         else hints(url.changefreq, url.priority)
         for url in urls
     ]
-    return write_columns([url.loc for url in urls], lastmods, details, keys)
+    batch = write_columns([url.loc for url in urls], lastmods, details, keys)
+    return batch._replace(may_have_news=any(NEWS_TAG in detail for detail in set(details)))
 
 
 def write_index(files: Sequence[tuple[str, str | None]], styled: bool = False) -> bytes:
@@ -105,8 +107,9 @@ def alternates(links: Iterable[tuple[str, str]]) -> str:
     return _address("".join(tags))
 
 
-def image(loc: str) -> str:
-    return f"<image:image><image:loc>{_address(loc)}</image:loc></image:image>"
+def images(locs: Iterable[str]) -> str:
+    tags = [f"<image:image><image:loc>{loc}</image:loc></image:image>" for loc in locs]
+    return _address("".join(tags))
 
 
 def _prolog(styled: bool) -> str:
@@ -116,7 +119,7 @@ def _prolog(styled: bool) -> str:
 
 def _extensions(url: Url, zone: tzinfo, now: datetime | None) -> str:
     parts = [alternates([(each.hreflang, each.href) for each in url.alternates])]
-    parts += [image(each.loc) for each in url.images]
+    parts.append(images([each.loc for each in url.images]))
     parts += [_video(each, zone) for each in url.videos]
     if url.news:
         parts.append(_news(url.news, zone, now))

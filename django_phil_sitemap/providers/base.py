@@ -8,10 +8,10 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone, translation
 
-from ..protocol.addresses import join
+from ..protocol.addresses import join, resolve
 from ..protocol.memory import UrlContainer
 from ..protocol.news import News
-from ..protocol.pages import Alternate, Image, Url
+from ..protocol.pages import Alternate, Image, Url, url_at
 from ..protocol.times import aware
 from ..protocol.values import ChangeFrequency, check_list
 from ..protocol.video import Video
@@ -76,16 +76,16 @@ class UrlProvider:
         local = allow_localhost or site.is_localhost
         if isinstance(lastmod, datetime) and lastmod.tzinfo is None:
             lastmod = aware(lastmod, self._zone)
-        return Url(
-            join(site.origin, site.prefix, loc),
-            lastmod=lastmod,
-            changefreq=self.changefreq if changefreq is _FROM_CLASS else changefreq,
-            priority=self.priority if priority is _FROM_CLASS else priority,
-            alternates=self._alternates(alternates, local) if alternates else (),
-            images=self._images(images, local) if images else (),
-            videos=videos,
-            news=news,
-            allow_localhost=local,
+        return url_at(
+            resolve(site.origin, site.prefix, loc, local),
+            lastmod,
+            self.changefreq if changefreq is _FROM_CLASS else changefreq,
+            self.priority if priority is _FROM_CLASS else priority,
+            self._alternates(alternates, local) if alternates else (),
+            self._images(images, local) if images else (),
+            videos,
+            news,
+            local,
         )
 
     def translated(

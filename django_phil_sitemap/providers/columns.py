@@ -3,10 +3,10 @@
 A Url per row would cost more than the rest of a build, so only `get_urls` makes them.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import repeat
+from itertools import chain
 from typing import Any
 
 from django.db.models import F
@@ -14,10 +14,10 @@ from django.urls import reverse
 from django.utils import translation
 
 from ..protocol import writer
-from ..protocol.addresses import join_canonical
-from ..protocol.pages import Url, check_image_count
+from ..protocol.addresses import resolve_all
+from ..protocol.pages import Image, Url, check_image_count
 from ..protocol.times import check_time, w3c
-from ..protocol.values import check_changefreq, check_priority
+from ..protocol.values import check_changefreq, check_list, check_priority
 from ..protocol.writer import Batch
 from ..sites.site import Site
 from .lookups import alias
@@ -75,7 +75,7 @@ class ModelPages:
             if self.provider._overrides("get_urls"):
                 yield from self._from_urls(chunk)
             elif self.languages.codes:
-                yield self._in_languages(chunk)
+                yield from self._in_languages(chunk)
             else:
                 yield self._one_page_a_row(chunk)
             for place, error in sorted(chunk.errors.items()):
@@ -92,16 +92,16 @@ class ModelPages:
                 expressions[_STAMP] = text
                 if provider._lookups.count(provider.lastmod_field) == 1:
                     del expressions[alias(provider.lastmod_field)]
-        # A row's size grows with the square of its languages, and a hook's images have no bound.
-        most = size or 80_000 // max(len(self.languages.codes), 4) ** 2 + 1
+        most = size or 8_000 // max(len(self.languages.codes), 2)
         if provider.url_name and not provider._overrides(*_HOOKS):
             return (Chunk(*batch) for batch in rows.columns(expressions, most, start, stop))
+        # Instances can be large, and a hook's images have no bound.
         most = min(most, 250 if provider._overrides("get_images") else 1_000)
         return (Chunk(*batch) for batch in rows.objects(expressions, most, start, stop))
 
     def _one_page_a_row(self, chunk: Chunk) -> Batch:
         locs = self._addresses(chunk, self.site, range(len(chunk.keys)))
-        if not all(map(str.startswith, locs, repeat(self.site.directory))):
+        if not self._owns_all(locs):
             chunk.each(self.site.lists, locs)
         images = self._images(chunk)
         details = [self.hints + each for each in images] if images else [self.hints] * len(locs)
@@ -111,26 +111,37 @@ class ModelPages:
             columns = [[column[place] for place in good] for column in columns]
         return writer.write_columns(*columns)
 
-    def _in_languages(self, chunk: Chunk) -> Batch:
+    def _in_languages(self, chunk: Chunk) -> Iterator[Batch]:
         groups = self._address_groups(chunk)
         lastmods, images = self._lastmods(chunk), self._images(chunk) or [""] * len(groups)
-        listed = chunk.each(self._listed, groups)
-        columns: tuple[list[Any], ...] = ([], [], [], [])
-        for place, locs in enumerate(listed):
-            if place not in chunk.errors:
-                links = self.languages.alternates(groups[place], self.provider._tally)
-                detail = self.hints + writer.alternates(links) + images[place]
-                columns[0].extend(locs)
-                columns[1].extend([lastmods[place]] * len(locs))
-                columns[2].extend([detail] * len(locs))
-                columns[3].extend([chunk.keys[place]] * len(locs))
-        return writer.write_columns(*columns)
+        listed: list[Any] = [group.values() for group in groups]
+        if not self._owns_all(list(chain.from_iterable(listed))):
+            listed = chunk.each(self._listed, listed)
+        good = [place for place in range(len(groups)) if place not in chunk.errors]
+        alternates, tally = self.languages.alternates, self.provider._tally
+        # A row's size grows with the square of its languages.
+        step = 4_000 // len(self.languages.codes) ** 2 + 1
+        for places in (good[at : at + step] for at in range(0, len(good), step)):
+            details = {
+                place: self.hints
+                + writer.alternates(alternates(groups[place], tally))
+                + images[place]
+                for place in places
+            }
+            rows = [place for place in places for _ in listed[place]]
+            yield writer.write_columns(
+                [loc for place in places for loc in listed[place]],
+                [lastmods[place] for place in rows],
+                [details[place] for place in rows],
+                [chunk.keys[place] for place in rows],
+            )
 
-    def _listed(self, group: dict[str, str]) -> list[str]:
-        versions, site = group.values(), self.site
-        return [
-            loc for loc in versions if loc.startswith(site.directory) or site.lists(loc, versions)
-        ]
+    def _owns_all(self, locs: list[str]) -> bool:
+        # What sorts between two strings with one prefix has that prefix too.
+        return not locs or (self.site.owns(min(locs)) and self.site.owns(max(locs)))
+
+    def _listed(self, versions: Collection[str]) -> list[str]:
+        return [loc for loc in versions if self.site.lists(loc, versions)]
 
     def _address_groups(self, chunk: Chunk) -> list[dict[str, str]]:
         """Each row's address in each of its languages."""
@@ -170,7 +181,7 @@ class ModelPages:
             locations = self._reversed(chunk, self.provider.url_name, places)
         else:
             locations = chunk.each(self.provider.get_location, _pick(chunk.objects, places), places)
-        return join_canonical(site.origin, locations) or chunk.each(site.address, locations, places)
+        return resolve_all(site.origin, locations) or chunk.each(site.address, locations, places)
 
     def _reversed(self, chunk: Chunk, name: str, places: Sequence[int]) -> list[Any]:
         columns = {
@@ -203,11 +214,13 @@ class ModelPages:
         provider, site = self.provider, self.site
 
         def from_hook(obj: Any) -> str:
-            images = provider._images(provider.get_images(obj) or (), site.is_localhost)
-            return "".join([writer.image(image.loc) for image in check_image_count(images)])
+            images = check_image_count(check_list(provider.get_images(obj) or (), "images"))
+            return writer.images(
+                [each.loc if isinstance(each, Image) else site.address(each) for each in images]
+            )
 
         def from_field(value: Any) -> str:
-            return writer.image(site.address(provider._image_location(value))) if value else ""
+            return writer.images([site.address(provider._image_location(value))]) if value else ""
 
         if provider._overrides("get_images"):
             return chunk.each(from_hook, chunk.objects)

@@ -1,12 +1,15 @@
 """Field lookups such as "author__slug": what they name, and how a row gives their value."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from django.core.exceptions import FieldDoesNotExist
-from django.db.models import F, Field, Manager, Model, QuerySet
+from django.core.files.storage import FileSystemStorage
+from django.db.models import F, Field, FileField, Manager, Model, QuerySet
 
 AnyQuerySet = QuerySet[Any, Any]
+_PLAIN_NAME = re.compile(r"[\w-]+(?:[./][\w-]+)*", re.ASCII).fullmatch
 
 
 def alias(lookup: str) -> str:
@@ -19,6 +22,18 @@ def output_field(queryset: AnyQuerySet, lookup: str) -> "Field[Any, Any]":
     expression = F(lookup).resolve_expression(queryset.query.clone())
     field: Field[Any, Any] = expression.output_field
     return field
+
+
+def file_locator(field: "Field[Any, Any]") -> Callable[[Any], Any]:
+    """What gives the location of a field's value: a file's URL, or else the value itself."""
+    if not isinstance(field, FileField):
+        return lambda value: value
+    url: Any = field.storage.url
+    if getattr(url, "__func__", None) is not FileSystemStorage.url:
+        return lambda value: url(str(value))
+    # This url() costs more than all the rest of a page, and only prefixes a plain name.
+    prefix = url("x")[:-1]
+    return lambda value: prefix + name if _PLAIN_NAME(name := str(value)) else url(name)
 
 
 def is_to_many(model: type[Model], lookup: str) -> bool:

@@ -1,19 +1,19 @@
 """The provider that lists the rows of a queryset."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import cached_property
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
-from django.db.models import F, FileField, Manager, Q, QuerySet
+from django.db.models import F, Manager, Q, QuerySet
 from django.urls import reverse
 
 from ..protocol.memory import UrlContainer
 from ..protocol.pages import Url
 from .base import UrlProvider
 from .languages import Languages, language_codes
-from .lookups import AnyQuerySet, alias, is_to_many, output_field, read, read_all
+from .lookups import AnyQuerySet, alias, file_locator, is_to_many, output_field, read, read_all
 from .rows import reads_by_key, yields_instances
 from .sections import as_section, section_for
 from .tally import BAD_ROW
@@ -131,9 +131,6 @@ class ModelProvider(UrlProvider):
             match |= Q(**{f"{_SECTION}__isnull": True})
         return self._queryset.alias(**{_SECTION: F(self.section_field)}).filter(match)
 
-    def _image_location(self, value: Any) -> Any:
-        return self._image_storage.url(str(value)) if self._image_storage else value
-
     @cached_property
     def _queryset(self) -> AnyQuerySet:
         queryset = self.get_queryset()
@@ -179,6 +176,5 @@ class ModelProvider(UrlProvider):
         return Languages(self._site, self.languages, self.x_default)
 
     @cached_property
-    def _image_storage(self) -> Any:
-        field = output_field(self._queryset, str(self.image_field))
-        return field.storage if isinstance(field, FileField) else None
+    def _image_location(self) -> Callable[[Any], Any]:
+        return file_locator(output_field(self._queryset, str(self.image_field)))

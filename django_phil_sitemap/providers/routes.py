@@ -1,6 +1,7 @@
 """Compiled routes: what reverse() would give, for whole columns of values at once."""
 
 import re
+import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,11 @@ from django.urls import URLResolver, get_resolver, get_script_prefix, get_urlcon
 from django.urls.converters import DEFAULT_CONVERTERS
 from django.urls.resolvers import get_ns_resolver
 
+from ..protocol.addresses import count_others
+
 _SAFE = "!$&'()*+,;=/~:@"
-_NEEDS_NO_QUOTING = re.compile(rf"[A-Za-z0-9_.\-{_SAFE}]*").fullmatch
+_UNQUOTED = string.ascii_letters + string.digits + "_.-" + _SAFE
+_TWO_SLASHES = re.compile("\n//").search
 _PARAMETER = re.compile(r"%\((\w+)\)s")
 # These only call str(), as formatting does.
 _PLAIN_CONVERTERS = {type(converter) for converter in DEFAULT_CONVERTERS.values()}
@@ -31,9 +35,10 @@ class Route:
         """A path for each row, or None where reverse() has to decide."""
         texts = [_convert(converter, columns[name]) for name, converter in self.converters]
         paths: list[Any] = list(map(self.template.__mod__, zip(*texts, strict=True)))
-        joined = "".join(paths)
-        if _NEEDS_NO_QUOTING(joined) and "//" not in joined and all(map(self.pattern.match, paths)):
-            return paths
+        lines = "\n" + "\n".join(paths)
+        if count_others(lines, _UNQUOTED) == len(paths) and not _TWO_SLASHES(lines):
+            if all(map(self.pattern.match, paths)):
+                return paths
         return list(map(self._finish, paths))
 
     def _finish(self, path: str) -> str | None:

@@ -90,14 +90,15 @@ class Rows:
 
     def columns(
         self, expressions: Mapping[str, Any], size: int, start: Any, stop: Any
-    ) -> Iterator[tuple[tuple[Any, ...], dict[str, tuple[Any, ...]]]]:
+    ) -> Iterator[tuple[list[Any], dict[str, list[Any]]]]:
         """Batches of keys and named columns, with no instance made."""
         others = {name: value for name, value in expressions.items() if not self._is_key(value)}
         queryset = self.queryset.prefetch_related(None).annotate(**others)
         for rows in self._read(
             queryset.values_list("pk", *others), itemgetter(0), size, start, stop
         ):
-            keys, *columns = zip(*rows, strict=True)
+            # Not zip(*rows), whose thousands of iterators set off the garbage collector.
+            keys, *columns = (list(map(itemgetter(n), rows)) for n in range(1 + len(others)))
             yield keys, dict.fromkeys(expressions, keys) | dict(zip(others, columns, strict=True))
 
     def objects(

@@ -17,7 +17,6 @@ FOLDER = "files"
 _NAME = re.compile(rf"[a-z0-9_-]+\.({ID})\.[0-9a-f]{{8}}\.xml\.gzip").fullmatch
 # Level 3 takes half the time of level 6, for files 5% larger.
 _LEVEL = 3
-_WORTH_A_THREAD = 50_000
 
 
 @dataclass(frozen=True)
@@ -34,30 +33,32 @@ class Packer:
     def __init__(self, thread: Executor | None = None) -> None:
         self._thread = thread
         self._busy: Future[None] | None = None
+        self._waiting: list[bytes] = []
         self._hash = hashlib.sha256()
         self._gzip = zlib.compressobj(_LEVEL, wbits=31)
         self._packed: list[bytes] = []
 
     def write(self, data: bytes) -> None:
-        self._wait()
-        if self._thread and len(data) > _WORTH_A_THREAD:
-            self._busy = self._thread.submit(self._pack, data)
-        else:
-            self._pack(data)
+        self._waiting.append(data)
+        # The thread waits for the GIL around each call, so while it is busy its work piles up.
+        idle = self._busy is None or self._busy.done()
+        if self._thread and sum(map(len, self._waiting)) > (50_000 if idle else 3_000_000):
+            self._busy = self._thread.submit(self._pack, self._take())
 
     def finish(self) -> tuple[str, bytes]:
         """The hash of the XML, and its gzip."""
-        self._wait()
+        self._pack(self._take())
         return self._hash.hexdigest(), b"".join([*self._packed, self._gzip.flush()])
+
+    def _take(self) -> bytes:
+        if self._busy:
+            self._busy.result()
+        data, self._waiting = b"".join(self._waiting), []
+        return data
 
     def _pack(self, data: bytes) -> None:
         self._hash.update(data)
         self._packed.append(self._gzip.compress(data))
-
-    def _wait(self) -> None:
-        if self._busy:
-            self._busy.result()
-            self._busy = None
 
 
 def content_hash(data: bytes) -> str:

@@ -1,5 +1,7 @@
 from typing import TYPE_CHECKING
 
+from ..rendering.engine import OutputError
+
 if TYPE_CHECKING:
     from .report import Report
 
@@ -10,7 +12,7 @@ class BuildError(Exception):
     report: "Report | None" = None
 
 
-class StorageFault(Exception):
+class StorageFault(OutputError):
     """The storage failed, or what it holds is damaged."""
 
 

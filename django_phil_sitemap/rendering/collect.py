@@ -9,17 +9,7 @@ from ..protocol.times import UTC
 from ..providers.tally import GaveUp, Tally
 from ..sites.resolver import current_site, site_at
 from .engine import Engine
-from .spool import Spool
-
-
-class _Collector(Spool):
-    """Checks what is added as a build does, and keeps it all in memory."""
-
-    def _flush(self) -> None:
-        pass
-
-    def urls(self) -> list[tuple[str, Url]]:
-        return [(section, url) for section, urls in self._open.items() for url in urls or ()]
+from .spool import Container
 
 
 def list_urls(section: str | None = None, *, base_url: str | None = None) -> list[Url]:
@@ -32,12 +22,13 @@ def list_urls(section: str | None = None, *, base_url: str | None = None) -> lis
         if section is None or engine.may_have(name, section):
             reader = engine.reader(name)
             tally = reader.provider._tally = Tally(name, tolerance=0)
-            collector = _Collector(site, reader.write, engine.sections(name), wanted)
+            container = Container(site, engine.sections(name), wanted)
             try:
                 with site.pinned():
-                    reader.provider.provide(collector, section)
+                    reader.provider.provide(container, section)
             except GaveUp:
                 raise InvalidSitemap(tally.reasons[0]) from None
-            for each, url in collector.urls():
-                found.setdefault((each, url.loc), url)
+            for each, urls in container.pages.items():
+                for url in urls or ():
+                    found.setdefault((each, url.loc), url)
     return [found[key] for key in sorted(found, key=lambda key: key[0])]

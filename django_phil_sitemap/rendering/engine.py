@@ -1,17 +1,17 @@
 """Runs one site's providers at one moment."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 from django.core.exceptions import ImproperlyConfigured
 
 from ..conf import conf
 from ..protocol.limits import Limits
 from ..protocol.reader import read_batches
-from ..protocol.splitter import B, Part, split
+from ..protocol.splitter import B, Part, Splitter, split
 from ..protocol.writer import head
 from ..providers import registry
 from ..providers.base import UrlProvider
@@ -28,6 +28,14 @@ from .readers import ContribReader, Reader
 
 class ProviderError(Exception):
     """A provider raised an exception, which is this one's cause."""
+
+
+class OutputError(Exception):
+    """What `keep` raises when it fails, so that the provider is not blamed."""
+
+
+class _Overfull(Exception):
+    """A kept range filled a file before its end, at this key."""
 
 
 class Engine:
@@ -49,7 +57,7 @@ class Engine:
         try:
             with self.site.pinned():
                 yield
-        except ProviderError:
+        except (ProviderError, OutputError):
             raise
         except Exception as error:
             raise ProviderError(f"{name} failed. {type(error).__name__}: {error}") from error
@@ -99,10 +107,10 @@ class Engine:
         tolerance: int | None = None,
     ) -> Tally:
         """Render a job, and pass each piece to `keep` as soon as it is whole."""
-        reader, tally = self.reader(job.provider), Tally(job.provider, tolerance)
-        with closing(self._render(reader, job, new_body, tally)) as pieces:
-            for piece, body in pieces:
-                keep(piece, body)
+        reader = self.reader(job.provider)
+        tally = reader.provider._tally = Tally(job.provider, tolerance)
+        with self.running(job.provider), suppress(GaveUp):
+            self._render(reader, job, new_body, keep)
         return tally
 
     def fit_one_file(self, pieces: list[Piece]) -> bool:
@@ -115,31 +123,37 @@ class Engine:
         return part
 
     def _render(
-        self, reader: Reader, job: Job, new_body: Callable[[], B], tally: Tally
-    ) -> Generator[tuple[Piece, B], None, None]:
-        reader.provider._tally = tally
-        pending = [job]
-        with self.running(reader.name), suppress(GaveUp):
-            while pending:
-                job, before = pending.pop(), replace(tally, reasons=tally.reasons[:])
-                with closing(self._parts(reader, job, new_body)) as parts:
-                    for number, (section, part) in enumerate(parts):
-                        if job.kept and not number and part.cut_at is not None:
-                            vars(tally).update(vars(before))  # These rows will be read again.
-                            pending += reversed(reader.halve(job, plain_key(part.cut_at)))
-                            break
-                        measures = part.count, part.lastmod, part.size, part.news
-                        yield reader.piece(section, plain_key(part.start), *measures), part.body
+        self,
+        reader: Reader,
+        job: Job,
+        new_body: Callable[[], B],
+        keep: Callable[[Piece, B], object],
+    ) -> None:
+        tally = reader.provider._tally
+        before = replace(tally, reasons=tally.reasons[:])
+        skip = tally.skip if isinstance(reader.provider, (ModelProvider, ContribProvider)) else None
+        may_halve = job.kept
 
-    def _parts(
-        self, reader: Reader, job: Job, new_body: Callable[[], B]
-    ) -> Generator[tuple[str, Part[B]], None, None]:
-        has_rows = isinstance(reader.provider, (ModelProvider, ContribProvider))
-        skip = reader.provider._tally.skip if has_rows else None
-        with closing(reader.read(job)) as sections:
-            for section, batches in sections:
-                for part in split(batches, new_body, self.head, reader.limits, job.start, skip):
-                    yield section, part
+        def done(section: str, part: Part[B]) -> None:
+            nonlocal may_halve
+            if may_halve and part.cut_at is not None:
+                raise _Overfull(plain_key(part.cut_at))
+            may_halve = False
+            measures = part.count, part.lastmod, part.size, part.news
+            keep(reader.piece(section, plain_key(part.start), *measures), part.body)
+
+        def splitter(section: str) -> Splitter[B]:
+            on_full = partial(done, section)
+            return Splitter(new_body, self.head, reader.limits, on_full, job.start, skip)
+
+        try:
+            reader.read(job, splitter)
+            return
+        except _Overfull as overfull:
+            (cut_at,) = overfull.args
+        vars(tally).update(vars(before))  # These rows will be read again.
+        for half in reader.halve(job, cut_at):
+            self._render(reader, half, new_body, keep)
 
     def _make_reader(self, name: str, provider: UrlProvider) -> Reader:
         problems = list(class_problems(provider))

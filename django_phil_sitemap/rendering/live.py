@@ -14,12 +14,13 @@ from django.conf import settings
 
 from ..memo import Memo
 from ..protocol.names import file_names, number_of_file, section_of_file
+from ..protocol.splitter import Nowhere
 from ..protocol.times import UTC, newest
 from ..sites.site import Site
 from .engine import Engine
 from .jobs import Job, Piece, distinct
 from .readers import SMALL
-from .shelf import Nowhere, Shelf, Slot
+from .shelf import Shelf, Slot
 
 Layout = dict[str, list[Piece]]
 
@@ -182,7 +183,7 @@ class Live:
     def _body(self, piece: Piece) -> bytes:
         if id(piece) not in self._slots:
             self._render_range(piece)
-        return self._slots[id(piece)][1].read()
+        return self._shelf.read(self._slots[id(piece)][1])
 
     def _render_range(self, piece: Piece) -> None:
         layout = self._layouts[piece.section]

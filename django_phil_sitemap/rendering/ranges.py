@@ -12,7 +12,8 @@ from ..providers.columns import ModelPages
 from ..providers.models import ModelProvider
 from ..providers.rows import Rows
 from .jobs import Job, Piece, range_jobs
-from .readers import Reader, Sections
+from .readers import Reader
+from .spool import Splitters
 
 # New UUID or text keys land anywhere, so their parts start this full.
 _FILL = 0.8
@@ -63,9 +64,9 @@ class RangeReader(Reader):
             if count
         ]
 
-    def read(self, job: Job) -> Sections:
+    def read(self, job: Job, splitter: Splitters) -> None:
         for section in job.sections or ():
-            yield section, self._pages.batches(self._rows(section), job.start, job.stop)
+            splitter(section).finish(self._pages.batches(self._rows(section), job.start, job.stop))
 
     def halve(self, job: Job, cut_at: Any) -> list[Job]:
         """Equal ranges for an overfull one, of which the rows before `cut_at` filled a file."""

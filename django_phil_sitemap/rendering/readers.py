@@ -1,6 +1,6 @@
 """How the engine reads a provider: as one stream, or a page of a contrib class at a time."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import datetime
 from functools import cached_property
@@ -15,12 +15,10 @@ from ..protocol.writer import Batch, write_urls
 from ..providers.base import UrlProvider
 from ..providers.contrib import ContribProvider
 from .jobs import Job, Piece, range_jobs
-from .spool import Spool
+from .spool import Splitters, Spool
 
 # A section with fewer pages than this costs little to render whole, so nothing is assumed of it.
 SMALL = 1_000
-
-Sections = Generator[tuple[str, Iterable[Batch]], None, None]
 
 
 class Reader:
@@ -51,14 +49,14 @@ class Reader:
         """The section's pieces, if they can be told without rendering them."""
         return None
 
-    def read(self, job: Job) -> Sections:
+    def read(self, job: Job, splitter: Splitters) -> None:
         only = job.sections[0] if job.sections and len(job.sections) == 1 else None
-        with closing(Spool(self.provider._site, self.write, self.sections, job.sections)) as spool:
+        site = self.provider._site
+        with closing(Spool(site, self.sections, job.sections, self.write, splitter)) as spool:
             result = self.provider.provide(spool, only)  # type: ignore[func-returns-value]
             if isinstance(result, Iterable):
                 raise TypeError("provide() must call container.add(), not return or yield pages")
-            for section in spool.sections():
-                yield str(section), spool.batches(section)
+            spool.finish()
 
     def halve(self, job: Job, cut_at: Any) -> list[Job]:
         raise NotImplementedError
@@ -94,12 +92,12 @@ class ContribReader(Reader):
         starts = [None, *range(2, paginator.num_pages + 1)]
         return [self.piece(section, start, count) for start in starts]
 
-    def read(self, job: Job) -> Sections:
-        yield self.provider.section, self._batches(job)
+    def read(self, job: Job, splitter: Splitters) -> None:
+        splitter(self.provider.section).finish(self._batches(job))
 
     def _batches(self, job: Job) -> Iterator[Batch]:
         pages = self.provider.paginator.num_pages
         for number in range(job.start or 1, min(job.stop or pages + 1, pages + 1)):
             urls = self.provider.page(number)
-            while batch := list(islice(urls, 1_000)):
+            while batch := list(islice(urls, 500)):
                 yield self.write(batch)

@@ -1,4 +1,4 @@
-"""The container that plain providers add to. It keeps their pages on disk, by section."""
+"""The containers that plain providers add to."""
 
 import marshal
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -7,62 +7,45 @@ from typing import Any
 from ..protocol.errors import InvalidSitemap, invalid
 from ..protocol.names import check_section
 from ..protocol.pages import Url, check_url
+from ..protocol.splitter import Splitter
 from ..protocol.writer import Batch
 from ..scratch import scratch_database
 from ..sites.site import Site
 
-_HELD = 5_000  # Addresses in memory: pages, alternates and images.
+Splitters = Callable[[str], Splitter[Any]]
 _SCHEMA = "CREATE TABLE batch (section, data); CREATE INDEX by_section ON batch (section)"
 
 
-class Spool:
+class Container:
+    """Checks what is added, and holds the pages of the wanted sections."""
+
     def __init__(
-        self,
-        site: Site,
-        write: Callable[[Sequence[Url]], Batch],
-        declared: Collection[str] | None,
-        wanted: Collection[str] | None,
+        self, site: Site, declared: Collection[str] | None, wanted: Collection[str] | None
     ) -> None:
+        self.pages: dict[Any, list[Url] | None] = {}
         self._site = site
         self._directory = site.directory
-        self._write = write
-        self._declared = None if declared is None else set(declared)
+        self._declared = declared
         self._wanted = None if wanted is None else set(wanted)
-        self._open: dict[Any, list[Url] | None] = {}
-        self._held = 0
-        self._database: Any = None
         self._default = next(iter(declared)) if declared and len(declared) == 1 else None
+        self._room = 500  # For addresses: pages, alternates and images.
 
     def add(self, url: Url, section: str | None = None) -> None:
         if section is None:
             section = self._default
         try:
-            pages = self._open[section]
+            pages = self.pages[section]
         except KeyError:
-            pages = self._open[section] = self._admit(section)
+            pages = self.pages[section] = self._admit(section)
         if pages is None:
             return
         if type(url) is not Url:
             check_url(url)
         if url.loc.startswith(self._directory) or self._site.select([url]):
             pages.append(url)
-            self._held += 1 + len(url.alternates) + len(url.images)
-            if self._held >= _HELD:
+            self._room -= 1 + len(url.alternates) + len(url.images)
+            if self._room <= 0:
                 self._flush()
-
-    def sections(self) -> list[str]:
-        return [name for name, pages in self._open.items() if pages is not None]
-
-    def batches(self, section: str) -> Iterator[Batch]:
-        if self._database:
-            query = "SELECT data FROM batch WHERE section = ? ORDER BY rowid"
-            for (data,) in self._database.execute(query, [str(section)]):
-                yield Batch(*marshal.loads(data))
-        yield self._write(self._open[section] or ())
-
-    def close(self) -> None:
-        if self._database:
-            self._database.close()
 
     def _admit(self, section: str | None) -> list[Url] | None:
         if section is None:
@@ -71,15 +54,71 @@ class Spool:
             )
         check_section(section)
         if self._declared is not None and section not in self._declared:
-            rule = f"the provider declares only {', '.join(sorted(self._declared))}"
+            rule = f"the provider declares only {', '.join(sorted(self._declared)[:20])}"
             raise invalid("section", section, rule)
         return [] if self._wanted is None or section in self._wanted else None
 
     def _flush(self) -> None:
-        self._database = self._database or scratch_database(_SCHEMA)
-        for section, pages in self._open.items():
-            if pages:
-                data = marshal.dumps([list(column) for column in self._write(pages)[:3]])
-                self._database.execute("INSERT INTO batch VALUES (?, ?)", [str(section), data])
+        pass
+
+
+class Spool(Container):
+    """Keeps memory flat. The first section streams into its files, and the others wait on disk."""
+
+    def __init__(
+        self,
+        site: Site,
+        declared: Collection[str] | None,
+        wanted: Collection[str] | None,
+        write: Callable[[Sequence[Url]], Batch],
+        splitter: Splitters,
+    ) -> None:
+        super().__init__(site, declared, wanted)
+        self._write = write
+        self._splitter = splitter
+        self._streaming: dict[str, Splitter[Any]] = {}
+        self._database: Any = None
+        self._failure: Exception | None = None
+
+    def finish(self) -> None:
+        if self._failure:
+            raise self._failure
+        for section, pages in self.pages.items():
+            if pages is not None:
+                splitter = self._streaming.get(section) or self._splitter(str(section))
+                splitter.finish(self._batches(section, pages))
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+
+    def _flush(self) -> None:
+        if self._failure:
+            raise self._failure
+        held = {section: pages for section, pages in self.pages.items() if pages}
+        try:
+            for section, pages in held.items():
+                self._pass_on(section, self._write(pages))
                 pages.clear()
-        self._held = 0
+        except Exception as error:
+            # This is inside the provider's add(). If it catches the error, pages must not be lost.
+            self._failure = error
+            raise
+        self._room = min(max(1_000, 20 * len(held)), 30_000)
+
+    def _pass_on(self, section: str, batch: Batch) -> None:
+        if not self._streaming:
+            self._streaming[section] = self._splitter(str(section))
+        if section in self._streaming:
+            self._streaming[section].add(batch)
+        else:
+            self._database = self._database or scratch_database(_SCHEMA)
+            data = marshal.dumps([list(column) for column in batch[:3]])
+            self._database.execute("INSERT INTO batch VALUES (?, ?)", [str(section), data])
+
+    def _batches(self, section: str, pages: list[Url]) -> Iterator[Batch]:
+        if self._database:
+            query = "SELECT data FROM batch WHERE section = ? ORDER BY rowid"
+            for (data,) in self._database.execute(query, [str(section)]):
+                yield Batch(*marshal.loads(data))
+        yield self._write(pages)

@@ -18,7 +18,7 @@ from django.urls import (
 )
 from django.utils import timezone, translation
 
-from ..protocol.addresses import canonical, join
+from ..protocol.addresses import canonical, resolve
 from ..protocol.errors import invalid
 from ..protocol.names import public_name
 from ..protocol.pages import Url, check_url
@@ -78,7 +78,7 @@ class Site:
         return self.directory + public_name(name)
 
     def address(self, location: object) -> str:
-        return canonical(join(self.origin, self.prefix, location), self.is_localhost)
+        return resolve(self.origin, self.prefix, location, self.is_localhost)
 
     def owns(self, address: str) -> bool:
         return address.startswith(self.directory)

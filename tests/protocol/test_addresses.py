@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from rfc3986 import uri_reference, validators
 
 from django_phil_sitemap import Alternate, Image, InvalidSitemap, Url
-from django_phil_sitemap.protocol.addresses import canonical, join, join_canonical
+from django_phil_sitemap.protocol.addresses import canonical, join, resolve, resolve_all
 
 from ..helpers import BASE, conformance
 
@@ -92,7 +92,9 @@ def test_agrees_with_a_browser_and_is_idempotent_and_valid(text):
 @given(TAILS)
 def test_any_location_resolves_as_a_link_does(location):
     assume(location.strip("\0\t\n "))
-    assert read(join(BASE, "/d/", location)) == by_browser(location, BASE + "/d/")
+    expected = by_browser(location, BASE + "/d/")
+    assert read(join(BASE, "/d/", location)) == expected
+    assert expected is None or resolve(BASE, "/d/", location) == expected
 
 
 @settings(max_examples=500)
@@ -100,7 +102,7 @@ def test_any_location_resolves_as_a_link_does(location):
     st.lists(st.one_of(TAILS, TAILS.map("/a".__add__), pieces(*"/a%2e.")), min_size=1, max_size=3)
 )
 def test_the_check_of_many_paths_vouches_only_for_what_the_rule_gives(paths):
-    if quick := join_canonical(BASE, paths):
+    if quick := resolve_all(BASE, paths):
         assert quick == [canonical(join(BASE, "/", path)) for path in paths]
 
 

@@ -138,7 +138,7 @@ def test_the_splitter_keeps_limits_order_and_rows(rows, limits, batch):
         )
         for at in range(0, len(made), batch)
     ]
-    parts = list(split(batches, io.BytesIO, head(), limits))
+    parts = split(batches, io.BytesIO, head(), limits)
     files = [locs(part.body.getvalue()) for part in parts]
     assert [loc for file in files for loc in file] == [url.loc for row in made for url in row]
     for part, file in zip(parts, files, strict=True):

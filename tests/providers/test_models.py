@@ -106,6 +106,14 @@ def test_the_fast_path_makes_no_instance_and_calls_no_reverse(monkeypatch):
     assert not any("photo" in query["sql"] for query in queries)
 
 
+@pytest.mark.parametrize("name", ["a/b-1.c_2.jpg", "a//b", "../a", "/a", "a\\b", "é:?.jpg"])
+def test_an_image_field_gives_its_storages_url(name):
+    (article,) = articles(1, photo=name)
+    model(image_field="photo", **FAST)
+    expected = ModelProvider().absolute(article.photo.url)
+    assert find(get("/sitemap-articles.xml").content, "//image:loc/text()") == [expected]
+
+
 def test_an_overridden_location_wins_over_url_name():
     articles(1)
     model(**FAST, get_location=lambda self, obj: ModelProvider.get_location(self, obj) + "?x")

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import pytest
@@ -174,6 +175,19 @@ def test_mistakes_fail_the_build_and_name_the_provider(settings, provide, member
     settings.PHIL_SITEMAP_MAX_BYTES = 2_000
     adding(provide, **members)
     with pytest.raises(BuildError, match=f"site.Pages failed.*{message}"):
+        build_sitemaps()
+
+
+def test_a_provider_that_swallows_errors_cannot_lose_pages(settings):
+    settings.PHIL_SITEMAP_MAX_BYTES = 2_000
+
+    def provide(self, container):
+        for path in ["/" + "x" * 2_000, *numbered(2_000)]:
+            with suppress(Exception):
+                container.add(self.url(path))
+
+    adding(provide, section="pages")
+    with pytest.raises(BuildError, match="too large"):
         build_sitemaps()
 
 

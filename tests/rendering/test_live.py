@@ -128,6 +128,12 @@ def test_a_remembered_shared_file_that_has_grown_is_planned_again(settings):
     assert sizes() == {"pages_0": 1_190, "pages_1": 50}
 
 
+def test_a_large_stream_is_shelved_on_disk(monkeypatch):
+    monkeypatch.setattr("django_phil_sitemap.rendering.shelf._IN_MEMORY", 900)
+    plain("pages", numbered(9), per_file=2)
+    assert pages() == numbered(9)
+
+
 def test_plans_expire_and_debug_remembers_nothing(settings, monkeypatch):
     locations = numbered(1_000)
     plain("pages", locations, per_file=1_000)
