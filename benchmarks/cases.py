@@ -86,14 +86,18 @@ def fill():
         "sqlite": (f"datetime({seconds}, 'unixepoch') || '.123456'", "lower(hex(randomblob(16)))"),
         "postgresql": (f"to_timestamp({seconds} + 0.123456)", "gen_random_uuid()"),
     }[connection.vendor]
-    numbers = f"WITH RECURSIVE n(i) AS (SELECT CAST(1 AS bigint) UNION ALL SELECT i + 1 FROM n WHERE i < {providers.ROWS})"
+    numbers = (
+        "WITH RECURSIVE n(i) AS (SELECT CAST(1 AS bigint) "
+        f"UNION ALL SELECT i + 1 FROM n WHERE i < {providers.ROWS})"
+    )
     with connection.cursor() as cursor:
         for table in ("shop_article", "shop_item"):
             cursor.execute(
                 f"{'DELETE FROM' if connection.vendor == 'sqlite' else 'TRUNCATE'} {table}"
             )
         cursor.execute(
-            f"{numbers} INSERT INTO shop_article (id, slug, title, photo, shelf, tenant, updated_at) "
+            f"{numbers} INSERT INTO shop_article "
+            "(id, slug, title, photo, shelf, tenant, updated_at) "
             "SELECT i, 'some-words-about-subject-' || i, 'Статья über Köln ' || i, "
             f"'photos/' || i || '.jpg', i % 2000, i % 200, {moment} FROM n"
         )

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from hashlib import blake2b
 
 from ..protocol.reader import read_alternates
-from ..protocol.writer import Batch
+from ..protocol.writer import NEWS_TAG, Batch
 from ..scratch import scratch_database
 from .findings import Audit
 
 # The versions of a page nearly always share one list of alternates, which is stored once.
 _SCHEMA = """
-    CREATE TABLE page (loc, file, list);
+    CREATE TABLE page (loc, file, list, is_news);
     CREATE TABLE link (list, href, is_default, PRIMARY KEY (list, href, is_default)) WITHOUT ROWID;
 """
-_DUPLICATES = "SELECT loc, group_concat(file, ' and ') FROM page GROUP BY loc HAVING count(*) > 1"
+# An article is rightly in both a news file and its own section.
+_DUPLICATES = """
+    SELECT loc, group_concat(file, ' and ') FROM page GROUP BY loc, is_news HAVING count(*) > 1
+"""
 # The links of each list that lead to a page with another list, or to no listed page.
 _STRAYS = """
     SELECT list, href FROM link
@@ -50,13 +53,13 @@ class Ledger:
                 lists[links] = self._add_list(links, loc)
             if links and not any(href == loc for _, href in links):
                 self._audit.add("hreflang-self", loc)
-            pages.append((loc, file, lists.get(links)))
-        self._database.executemany("INSERT INTO page VALUES (?, ?, ?)", pages)
+            pages.append((loc, file, lists.get(links), NEWS_TAG in entry))
+        self._database.executemany("INSERT INTO page VALUES (?, ?, ?, ?)", pages)
 
     def conclude(self, directories: tuple[str, ...]) -> None:
         """`directories` are those of the sites that were read. Links elsewhere cannot be judged."""
         database = self._database
-        database.execute("CREATE INDEX by_loc ON page (loc, list)")
+        database.execute("CREATE INDEX by_loc ON page (loc, is_news)")
         for loc, files in database.execute(_DUPLICATES):
             self._audit.add("duplicate", f"{loc} (in {files})")
         if self._has_links:

@@ -52,13 +52,11 @@ def write_columns(
     details: Iterable[str],
     keys: Sequence[Any] | None = None,
 ) -> Batch:
-    joined = "".join(locs)
-    escaped = map(_address, locs) if "&" in joined or "'" in joined else locs
     entries = [
         f"<url><loc>{loc}</loc><lastmod>{lastmod}</lastmod>{detail}</url>\n"
         if lastmod
         else f"<url><loc>{loc}</loc>{detail}</url>\n"
-        for loc, lastmod, detail in zip(escaped, lastmods, details, strict=True)
+        for loc, lastmod, detail in zip(_addresses(locs), lastmods, details, strict=True)
     ]
     return Batch(locs, entries, lastmods, keys, may_have_news=False)
 
@@ -100,11 +98,13 @@ def hints(changefreq: ChangeFrequency | None, priority: float | None) -> str:
     return _element("changefreq", changefreq) + _element("priority", priority)
 
 
-def alternates(links: Iterable[tuple[str, str]]) -> str:
-    tags = [
-        f'<xhtml:link rel="alternate" hreflang="{code}" href="{href}"/>' for code, href in links
-    ]
-    return _address("".join(tags))
+def alternate_columns(links: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
+    """Many pages' alternates, from each hreflang's column of addresses. "" is no address."""
+    columns = []
+    for hreflang, hrefs in links:
+        start = _alternate_start(hreflang)
+        columns.append([href and f'{start}{href}"/>' for href in _addresses(hrefs)])
+    return list(map("".join, zip(*columns, strict=True)))
 
 
 def images(locs: Iterable[str]) -> str:
@@ -118,7 +118,7 @@ def _prolog(styled: bool) -> str:
 
 
 def _extensions(url: Url, zone: tzinfo, now: datetime | None) -> str:
-    parts = [alternates([(each.hreflang, each.href) for each in url.alternates])]
+    parts = [f'{_alternate_start(a.hreflang)}{_address(a.href)}"/>' for a in url.alternates]
     parts.append(images([each.loc for each in url.images]))
     parts += [_video(each, zone) for each in url.videos]
     if url.news:
@@ -161,6 +161,15 @@ def _element(tag: str, value: object) -> str:
     text = _address(str(value)).replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
     text = text.replace("\n", "&#10;").replace("\r", "&#13;")
     return f"<{tag}>{text}</{tag}>"
+
+
+def _alternate_start(hreflang: str) -> str:
+    return f'<xhtml:link rel="alternate" hreflang="{hreflang}" href="'
+
+
+def _addresses(addresses: Sequence[str]) -> Iterable[str]:
+    joined = "".join(addresses)
+    return map(_address, addresses) if "&" in joined or "'" in joined else addresses
 
 
 def _address(address: str) -> str:

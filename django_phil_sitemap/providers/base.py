@@ -117,15 +117,11 @@ class UrlProvider:
                 addresses[code] = group.sites[code].address(
                     location() if callable(location) else location
                 )
-        links = group.alternates(addresses, self._tally)
-        alternates = [Alternate(*link, allow_localhost=True) for link in links]
+        alternates = [Alternate(*link, allow_localhost=True) for link in group.links(addresses)]
         if fields.get("images"):
             fields["images"] = self._images(fields["images"], self._site.is_localhost)
-        return [
-            self.url(address, alternates=alternates, **fields)
-            for address in dict.fromkeys(addresses.values())
-            if self._site.lists(address, addresses.values())
-        ]
+        listed = group.listed(addresses, self._tally)
+        return [self.url(address, alternates=alternates, **fields) for address in listed]
 
     def _alternates(self, alternates: Any, local: bool) -> Iterable[Alternate]:
         if not isinstance(alternates, Mapping):

@@ -3,10 +3,10 @@
 A Url per row would cost more than the rest of a build, so only `get_urls` makes them.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 from django.db.models import F
@@ -112,51 +112,56 @@ class ModelPages:
         return writer.write_columns(*columns)
 
     def _in_languages(self, chunk: Chunk) -> Iterator[Batch]:
-        groups = self._address_groups(chunk)
-        lastmods, images = self._lastmods(chunk), self._images(chunk) or [""] * len(groups)
-        listed: list[Any] = [group.values() for group in groups]
-        if not self._owns_all(list(chain.from_iterable(listed))):
-            listed = chunk.each(self._listed, listed)
-        good = [place for place in range(len(groups)) if place not in chunk.errors]
-        alternates, tally = self.languages.alternates, self.provider._tally
+        addresses = self._language_columns(chunk)
+        listed = self._listed(chunk, addresses)
+        lastmods, images = self._lastmods(chunk), self._images(chunk) or [""] * len(listed)
+        for place in chunk.errors:
+            listed[place] = ()
+        links = self.languages.links(addresses)
         # A row's size grows with the square of its languages.
-        step = 4_000 // len(self.languages.codes) ** 2 + 1
-        for places in (good[at : at + step] for at in range(0, len(good), step)):
-            details = {
-                place: self.hints
-                + writer.alternates(alternates(groups[place], tally))
-                + images[place]
-                for place in places
-            }
-            rows = [place for place in places for _ in listed[place]]
+        step = 4_000 // len(addresses) ** 2 + 1
+        for at in range(0, len(listed), step):
+            some = slice(at, at + step)
+            alternates = writer.alternate_columns([(code, hrefs[some]) for code, hrefs in links])
+            details = [self.hints + a + b for a, b in zip(alternates, images[some], strict=True)]
+            counts = list(map(len, listed[some]))
+            columns: list[Any] = [lastmods[some], details, chunk.keys[some]]
             yield writer.write_columns(
-                [loc for place in places for loc in listed[place]],
-                [lastmods[place] for place in rows],
-                [details[place] for place in rows],
-                [chunk.keys[place] for place in rows],
+                list(chain.from_iterable(listed[some])),
+                *(list(chain.from_iterable(map(repeat, column, counts))) for column in columns),
             )
 
-    def _owns_all(self, locs: list[str]) -> bool:
-        # What sorts between two strings with one prefix has that prefix too.
-        return not locs or (self.site.owns(min(locs)) and self.site.owns(max(locs)))
-
-    def _listed(self, versions: Collection[str]) -> list[str]:
-        return [loc for loc in versions if self.site.lists(loc, versions)]
-
-    def _address_groups(self, chunk: Chunk) -> list[dict[str, str]]:
-        """Each row's address in each of its languages."""
-        groups: list[dict[str, str]] = [{} for _ in chunk.keys]
-        places: Sequence[int] = range(len(groups))
+    def _language_columns(self, chunk: Chunk) -> dict[str, list[str]]:
+        """The rows' addresses in each language, and "" where a row lacks that language."""
+        columns = {}
+        rows = range(len(chunk.keys))
         narrowed = self.provider._overrides("get_languages")
         wanted = chunk.each(self.provider._languages_of, chunk.objects) if narrowed else []
         for code, site in self.languages.sites.items():
-            if narrowed:
-                places = [place for place, codes in enumerate(wanted) if code in codes]
+            places = [place for place in rows if code in wanted[place]] if narrowed else rows
             with translation.override(code):
-                locs = self._addresses(chunk, site, places)
-            for place, loc in zip(places, locs, strict=True):
-                groups[place][code] = loc
-        return groups
+                columns[code] = self._addresses(chunk, site, places)
+            if narrowed:
+                found = dict(zip(places, columns[code], strict=True))
+                columns[code] = [found.get(place, "") for place in rows]
+        return columns
+
+    def _listed(self, chunk: Chunk, addresses: dict[str, list[str]]) -> list[Sequence[str]]:
+        """The versions of each row that this site lists."""
+        groups: list[Sequence[str]] = list(zip(*addresses.values(), strict=True))
+        every = list(chain.from_iterable(groups))
+        if self._owns_all(every) and len(set(every)) == len(every):
+            return groups
+
+        def select(group: Sequence[str]) -> list[str]:
+            versions = {code: loc for code, loc in zip(addresses, group, strict=True) if loc}
+            return self.languages.listed(versions, self.provider._tally)
+
+        return chunk.each(select, groups)
+
+    def _owns_all(self, locs: list[str]) -> bool:
+        # What sorts between two strings with one prefix has that prefix too.
+        return self.site.owns(min(locs)) and self.site.owns(max(locs))
 
     def _from_urls(self, chunk: Chunk) -> Iterator[Batch]:
         urls: list[Url] = []

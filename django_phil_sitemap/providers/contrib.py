@@ -12,10 +12,12 @@ from django.utils.functional import cached_property
 
 from ..conf import conf
 from ..protocol.errors import invalid
+from ..protocol.limits import MAX_ENTRIES
 from ..protocol.memory import UrlContainer
 from ..protocol.pages import Url
 from .base import UrlProvider
 from .contrib_hosts import adapted_bases, site_row, wagtail_options
+from .lookups import AnyQuerySet
 from .rows import reads_by_key
 from .sections import as_section
 from .tally import BAD_ROW
@@ -25,6 +27,7 @@ class ContribProvider(UrlProvider):
     """One entry of a `sitemaps` mapping. Its pages are numbered from 1, as contrib's are."""
 
     section: str
+    pages_per_file = 1
 
     def __init__(self, key: object, entry: Any) -> None:
         self.section = as_section(key)
@@ -44,7 +47,9 @@ class ContribProvider(UrlProvider):
         self._first = self._get_urls(1)
         sitemap.limit = limit
         if sitemap.paginator.per_page == 1:
-            sitemap.paginator.per_page = limit
+            # A class holds a whole page of items in memory, so a full file is read as two.
+            self.pages_per_file = 2 if limit == MAX_ENTRIES else 1
+            sitemap.limit = sitemap.paginator.per_page = limit // self.pages_per_file
             vars(sitemap.paginator).pop("num_pages", None)
         return sitemap.paginator
 
@@ -122,15 +127,22 @@ def _adapted(cls: type) -> Any:
         return super(adapted, self).paginator
 
     def items(self: Any) -> Any:
-        # Pages are read by OFFSET, which loses rows unless they have an order.
         found = super(adapted, self).items()
-        unordered = isinstance(found, QuerySet) and not found.ordered
-        return found.order_by("pk") if unordered and reads_by_key(found) else found
+        return _totally_ordered(found) if isinstance(found, QuerySet) else found
 
     # Contrib's paginator would run items() again on every access.
     members = {"paginator": cached_property(paginator), "items": items}
     adapted: Any = type(cls.__name__, adapted_bases(cls), {**members, "__module__": cls.__module__})
     return adapted
+
+
+def _totally_ordered(queryset: AnyQuerySet) -> AnyQuerySet:
+    """Pages are read by OFFSET, which loses rows unless no two of them tie."""
+    query = queryset.query
+    if query.extra_order_by or not reads_by_key(queryset):
+        return queryset
+    default = queryset.model._meta.ordering if queryset.ordered else ()
+    return queryset.order_by(*(query.order_by or default), "pk")
 
 
 def _rounded(priority: Any) -> float | None:

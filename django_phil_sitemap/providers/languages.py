@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 
 from ..protocol.errors import invalid
-from ..protocol.values import check_hreflang, check_list
+from ..protocol.values import T, check_hreflang, check_list
 from ..sites.site import Site, default_language
 from .tally import Tally
 
@@ -26,6 +26,7 @@ def language_codes(languages: LanguageSetting) -> list[str]:
 
 class Languages:
     def __init__(self, site: Site, languages: LanguageSetting, x_default: bool | str) -> None:
+        self._site = site
         self.codes = language_codes(languages)
         self._hreflangs = {code: check_hreflang(code) for code in self.codes}
         # A mapping gives each language the base URL of its own domain.
@@ -41,19 +42,20 @@ class Languages:
                 return candidate
         raise invalid("x_default", code, f"name one of the languages, {', '.join(self.codes)}")
 
-    def alternates(self, addresses: Mapping[str, str], tally: Tally) -> list[tuple[str, str]]:
-        """The hreflang and address that every version lists, from each language's address."""
-        if len(set(addresses.values())) < len(addresses):
-            self._note_shared(addresses, tally)
+    def links(self, addresses: Mapping[str, T]) -> list[tuple[str, T]]:
+        """The alternates that every version lists, from each language's address or addresses."""
         links = [(self._hreflangs[code], address) for code, address in addresses.items()]
         if self._x_default in addresses:
             links.append(("x-default", addresses[self._x_default]))
         return links
 
-    def _note_shared(self, addresses: Mapping[str, str], tally: Tally) -> None:
-        every = list(addresses.values())
-        codes = [code for code, address in addresses.items() if every.count(address) > 1]
-        tally.note(
-            f"the languages {', '.join(codes)} share one address, which is listed once. "
-            "Is its URL pattern inside i18n_patterns?"
-        )
+    def listed(self, addresses: Mapping[str, str], tally: Tally) -> list[str]:
+        """The versions of a page that the site lists."""
+        versions = list(addresses.values())
+        if len(set(versions)) < len(versions):
+            codes = [code for code, address in addresses.items() if versions.count(address) > 1]
+            tally.note(
+                f"the languages {', '.join(codes)} share one address, which is listed once. "
+                "Is its URL pattern inside i18n_patterns?"
+            )
+        return [each for each in dict.fromkeys(versions) if self._site.lists(each, versions)]

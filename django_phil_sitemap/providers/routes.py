@@ -19,6 +19,9 @@ _TWO_SLASHES = re.compile("\n//").search
 _PARAMETER = re.compile(r"%\((\w+)\)s")
 # These only call str(), as formatting does.
 _PLAIN_CONVERTERS = {type(converter) for converter in DEFAULT_CONVERTERS.values()}
+_PLAIN_REGEXES = "|".join(re.escape(converter.regex) for converter in DEFAULT_CONVERTERS.values())
+# Literal text and those converters: what path() makes, with no re_path() above it.
+_SIMPLE = re.compile(rf"(?:[\w/]|\\[-.]|\(\?P<\w+>(?:{_PLAIN_REGEXES})\))*").fullmatch
 # Stands for a value that a converter refused. It sends its row to reverse().
 _REFUSED = "\0"
 
@@ -37,9 +40,17 @@ class Route:
         paths: list[Any] = list(map(self.template.__mod__, zip(*texts, strict=True)))
         lines = "\n" + "\n".join(paths)
         if count_others(lines, _UNQUOTED) == len(paths) and not _TWO_SLASHES(lines):
-            if all(map(self.pattern.match, paths)):
+            if self._all_match(paths, lines):
                 return paths
         return list(map(self._finish, paths))
+
+    def _all_match(self, paths: list[str], lines: str) -> bool:
+        body = self.pattern.pattern.removesuffix(r"\Z")
+        if body == self.pattern.pattern or not _SIMPLE(body):
+            return all(map(self.pattern.match, paths))
+        # Nothing in a simple pattern can then cross a line, so one pass checks every path.
+        line = re.sub(r"\(\?P<\w+>", "(?:", body).replace("[^/]", r"[^/\n]")
+        return not re.search(rf"\n(?!{line}(?:\n|\Z))", lines)
 
     def _finish(self, path: str) -> str | None:
         if _REFUSED in path or path.startswith("//") or not self.pattern.match(path):

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from ..conf import conf
+from ..protocol.limits import Limits
 from ..protocol.names import check_section
 from ..protocol.pages import Url
 from ..protocol.values import check_list
@@ -31,7 +32,10 @@ class Reader:
         self.name = name
         self.provider = provider
         self.now = now
-        self.limits = conf.limits(provider.per_file)
+
+    @cached_property
+    def limits(self) -> Limits:
+        return conf.limits(self.provider.per_file)
 
     @cached_property
     def sections(self) -> dict[str, None] | None:
@@ -76,24 +80,30 @@ class ContribReader(Reader):
     provider: ContribProvider
     is_stream = False
 
+    @cached_property
+    def limits(self) -> Limits:
+        return conf.limits(self.provider.paginator.per_page * self.provider.pages_per_file)
+
     def plan(self, sections: list[str] | None, starts: Mapping[str, Sequence[Any]]) -> list[Job]:
-        pages = self.provider.paginator.num_pages
-        return range_jobs(self.name, self.provider.section, [None, *range(2, pages + 1), None])
+        return range_jobs(self.name, self.provider.section, [*self._starts(), None])
 
     def outline(self, section: str, dated: bool) -> list[Piece] | None:
         # These carry no lastmod, which only rendering every item could give.
         paginator = self.provider.paginator
-        count = min(paginator.count, paginator.per_page)
+        count = min(paginator.count, self.limits.entries)
         # One item shows whether a page of them is likely to be one file.
         entries = self.write(list(self.provider.sample())).entries
         likely = count * len(entries), count * len("".join(entries)) * 2, 0
         if paginator.count < SMALL or not entries or not self.limits.allow(*likely):
             return None
-        starts = [None, *range(2, paginator.num_pages + 1)]
-        return [self.piece(section, start, count) for start in starts]
+        return [self.piece(section, start, count) for start in self._starts()]
 
     def read(self, job: Job, splitter: Splitters) -> None:
         splitter(self.provider.section).finish(self._batches(job))
+
+    def _starts(self) -> list[int | None]:
+        pages, step = self.provider.paginator.num_pages, self.provider.pages_per_file
+        return [None, *range(1 + step, pages + 1, step)]
 
     def _batches(self, job: Job) -> Iterator[Batch]:
         pages = self.provider.paginator.num_pages

@@ -1,0 +1,258 @@
+import re
+from collections.abc import Mapping
+from datetime import date
+
+import pytest
+from django.contrib.flatpages.models import FlatPage
+from django.contrib.flatpages.sitemaps import FlatPageSitemap
+from django.contrib.sitemaps import GenericSitemap, Sitemap, views
+from django.contrib.sites.models import Site
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+
+from django_phil_sitemap import (
+    BuildError,
+    build_sitemaps,
+    list_urls,
+    register_contrib_sitemaps,
+    unregister,
+)
+
+from ..helpers import (
+    BASE,
+    alternates,
+    articles,
+    crawl,
+    find,
+    get,
+    layout,
+    locs,
+    pages,
+    paths,
+    same_live_and_built,
+    sizes,
+    slugs,
+)
+from ..testapp.models import Article
+
+pytestmark = pytest.mark.django_db
+
+
+class Articles(Sitemap):
+    def items(self):
+        return Article.objects.all()
+
+    def lastmod(self, item):
+        return item.updated
+
+
+class Translated(Articles):
+    i18n = alternates = x_default = True
+
+    def items(self):
+        return Article.objects.order_by("pk")
+
+    def location(self, item):
+        return reverse("translated", args=[item.pk])
+
+    def get_languages_for_item(self, item):
+        return ["en", "fr"] if item.pk % 2 else ["de"]
+
+
+class Raw(Sitemap):
+    """Has no items(), and ignores the page."""
+
+    def __init__(self, *infos):
+        self.infos = infos
+
+    def get_urls(self, page=1, site=None, protocol=None):
+        return self.infos
+
+
+def flatpage(url, site, **fields):
+    FlatPage.objects.create(url=url, **fields).sites.add(site)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        GenericSitemap({"queryset": Article.objects.order_by("-pk"), "date_field": "updated"}, 0.6),
+        Translated,
+        FlatPageSitemap,
+    ],
+    ids=["generic", "i18n", "flatpages"],
+)
+def test_the_same_pages_and_hreflang_as_contribs_view(settings, rf, entry):
+    settings.SITE_ID = 1
+    settings.LANGUAGE_CODE = "en"
+    settings.INSTALLED_APPS = [*settings.INSTALLED_APPS, "django.contrib.sitemaps"]
+    settings.TEMPLATES = [{**settings.TEMPLATES[0], "APP_DIRS": True}]
+    articles(3)
+    flatpage("/about/", 1)
+    flatpage("/members/", 1, registration_required=True)
+    theirs = views.sitemap(rf.get("/", secure=True), {"all": entry}).render().content
+    register_contrib_sitemaps({"all": entry})
+    same_live_and_built()
+    ours = crawl()["all"]
+    assert list(alternates(ours).items()) == list(alternates(theirs).items()) != []
+    assert find(ours, "//s:priority/text()") == find(theirs, "//s:priority/text()")
+    assert [url.loc for url in list_urls()] == locs(ours)
+
+
+def test_pages_become_parts_and_old_addresses_redirect(settings):
+    articles(5)
+    instance = Articles()
+    instance.limit, instance.protocol = 2, "http"
+    register_contrib_sitemaps({"Blog_1": instance, "whole": lambda: Articles()})
+    for _ in ("live", "built"):
+        assert sizes() == {"blog-1_0": 2, "blog-1_1": 2, "blog-1_2": 1, "whole": 5}
+        for old, new in [
+            ("-Blog_1.xml", "-blog-1_0.xml"),
+            ("-Blog_1.xml?p=3", "-blog-1_2.xml"),
+            ("-whole.xml?p=1", "-whole.xml"),
+            (".xml?p=2", ".xml"),
+        ]:
+            assert get(f"/sitemap{old}", 302).url == f"/sitemap{new}"
+        for page in ("2", "0", "-1", "x", ""):
+            get(f"/sitemap-whole.xml?p={page}", 404)
+        build_sitemaps()
+    assert vars(instance) == {"limit": 2, "protocol": "http"} and type(instance) is Articles
+
+
+def test_a_large_class_renders_one_item_for_the_index_and_one_page_for_a_part():
+    articles(1_500)
+    seen, asked = [], []
+
+    class Counted(Articles):
+        limit = 1_000
+        get_latest_lastmod = None
+
+        def items(self):
+            asked.append(1)
+            return super().items()
+
+        def location(self, item):
+            seen.append(item.pk)
+            return super().location(item)
+
+    register_contrib_sitemaps({"articles": Counted})
+    assert len(locs(get("/sitemap.xml").content)) == 2 and seen == [1]
+    assert paths(get("/sitemap-articles_1.xml").content) == slugs(*range(1_001, 1_501))
+    assert len(seen) == 502
+    asked.clear()
+    assert build_sitemaps().pages == 1_500 and len(asked) == 1
+
+
+def test_full_files_are_read_in_halves_and_match_contribs_pages():
+    class Numbers(Sitemap):
+        location = staticmethod("/{}".format)
+
+        def items(self):
+            return range(75_001)
+
+    register_contrib_sitemaps({"n": Numbers})
+    built = same_live_and_built()
+    assert (len(built["n_0"]), built["n_1"][0], len(built["n_1"])) == (50_000, "/50000", 25_001)
+
+
+def test_rows_that_tie_are_ordered_by_key():
+    articles(3, kind="same")
+    register_contrib_sitemaps({"a": GenericSitemap({"queryset": Article.objects.order_by("kind")})})
+    with CaptureQueriesContext(connection) as queries:
+        assert pages() == slugs(1, 2, 3)
+    assert re.search(r"ORDER BY .*kind.* ASC, .*id.* ASC", queries[-1]["sql"])
+
+
+def test_a_page_that_gives_more_than_a_file_is_cut(settings):
+    settings.PHIL_SITEMAP_PER_FILE = 3
+    articles(4)
+
+    class Doubled(Articles):
+        def _urls(self, page, protocol, domain):
+            infos = super()._urls(page, protocol, domain)
+            return [{"location": info["location"] + end} for info in infos for end in "ab"]
+
+    register_contrib_sitemaps({"articles": Doubled})
+    same_live_and_built()
+    assert list(sizes().values()) == [3, 3, 2]
+
+
+def test_loose_values():
+    register_contrib_sitemaps(
+        {
+            "raw": Raw(
+                {"location": BASE + "/a", "priority": "0.67", "lastmod": date(2026, 1, 1)},
+                {"location": "http://example.com:8000/b", "priority": "", "changefreq": None},
+                {"location": "/c", "priority": 0, "images": [{"loc": "/i.jpg"}, "/j.jpg"]},
+                {"location": None},
+                {"location": BASE + "None"},
+                {"location": "/d", "priority": "high"},
+                {"location": "https://other.example/"},
+            )
+        }
+    )
+    assert build_sitemaps().skipped == 4
+    xml = crawl()["raw"]
+    assert paths(xml) == ["/a", "/b", "/c"]
+    assert find(xml, "//s:priority/text()") == ["0.7", "0.0"]
+    assert find(xml, "//image:loc/text()") == [BASE + "/i.jpg", BASE + "/j.jpg"]
+
+
+def test_a_lazy_mapping_is_read_at_each_use(settings):
+    keys = ["a"]
+
+    class Lazy(Mapping):
+        __len__ = None
+
+        def __iter__(self):
+            return iter(keys)
+
+        def __getitem__(self, key):
+            return Raw({"location": f"/{key}"})
+
+    mapping = register_contrib_sitemaps(Lazy())
+    assert layout() == {"a": ["/a"]}
+    keys.append("b")
+    assert pages() == ["/a", "/b"]
+    settings.PHIL_SITEMAP_EXCLUDE_PROVIDERS = [f"{__name__}.Raw[a]"]
+    assert pages() == ["/b"]
+    unregister(mapping)
+    get("/sitemap.xml", 404)
+
+
+class NeedsArguments(Sitemap):
+    def __init__(self, request):
+        pass
+
+
+@pytest.mark.parametrize(("entry", "name"), [(NeedsArguments, "NeedsArguments"), ("oops", "str")])
+def test_a_class_that_cannot_run_is_named(entry, name):
+    register_contrib_sitemaps({"blog": entry})
+    with pytest.raises(BuildError, match=rf"{name}\[blog\] failed\. TypeError"):
+        build_sitemaps()
+    with pytest.raises(TypeError, match="takes a mapping"):
+        register_contrib_sitemaps(entry)
+
+
+class Narrowed(FlatPageSitemap):
+    def items(self):
+        return super().items().exclude(url="/hidden/")
+
+
+@pytest.mark.parametrize("entry", [FlatPageSitemap, Narrowed])
+def test_flatpages_stay_on_their_own_site(settings, entry):
+    settings.SITE_ID = 1
+    flatpage("/ours/", 1)
+    flatpage("/theirs/", Site.objects.create(pk=2, domain="b.example"))
+    register_contrib_sitemaps({"pages": entry})
+    assert [url.loc for url in list_urls(base_url="https://b.example")] == [
+        "https://b.example/theirs/"
+    ]
+    assert [url.loc for url in list_urls(base_url="https://staging.example")] == [
+        "https://staging.example/ours/"
+    ]
+    settings.PHIL_SITEMAP_SITES = [BASE, "https://b.example", "https://rowless.example"]
+    assert locs(crawl(host="example.com")["pages"]) == [BASE + "/ours/"]
+    assert locs(crawl(host="b.example")["pages"]) == ["https://b.example/theirs/"]
+    get("/sitemap.xml", 404, host="rowless.example")
