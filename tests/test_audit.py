@@ -1,0 +1,249 @@
+import io
+import json
+import sys
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+
+import pytest
+import time_machine
+from django.core.management import CommandError, call_command
+from django.http import HttpResponse, HttpResponseRedirect
+from django.urls import include, path, re_path
+
+from django_phil_sitemap import News, UrlProvider, build_sitemaps
+
+from .helpers import (
+    BASE,
+    UTC,
+    articles,
+    command,
+    model,
+    numbered,
+    plain,
+    provider,
+    published,
+    store,
+)
+from .project import PEAK
+
+ROBOTS = f"User-agent: *\nDisallow:\nSitemap: {BASE}/sitemap.xml\n"
+answers, fetched = {}, []
+
+
+def anything(request):
+    fetched.append(request.path)
+    assert request.is_secure() and not request.COOKIES
+    response = answers.get(request.path, lambda: HttpResponse("<p>Fine"))()
+    response.set_cookie("seen", "1")
+    return response
+
+
+urlpatterns = [path("", include("django_phil_sitemap.urls")), re_path("", anything)]
+pytestmark = pytest.mark.urls(__name__)
+
+
+@pytest.fixture(autouse=True)
+def site():
+    answers.clear()
+    fetched.clear()
+    robots(ROBOTS)
+
+
+def robots(text, status=200):
+    answers["/robots.txt"] = lambda: HttpResponse(text, status=status)
+
+
+def listing(pages, name="pages", **members):
+    def provide(self, container, section):
+        for location, fields in pages.items():
+            container.add(self.url(location, **fields))
+
+    provider(UrlProvider, name, section=name, provide=provide, **members)
+
+
+def audit(*args):
+    """Each finding's examples. Also checks that errors, and only errors, fail the command."""
+    out, failed = io.StringIO(), True
+    with suppress(CommandError):
+        call_command("audit_sitemaps", "--format=JSON", *args, stdout=out)
+        failed = False
+    findings = json.loads(out.getvalue())["findings"]
+    assert failed == any(finding["level"] == "error" for finding in findings)
+    return {f["code"]: [each.replace(BASE, "") for each in f["examples"]] for f in findings}
+
+
+def test_a_sound_site_is_clean_live_and_built():
+    group = {"en": "/en", "fr": "/fr", "de": "https://other.example/de", "x-default": "/"}
+    listing({"/en": {"alternates": group}, "/fr": {"alternates": group, "lastmod": date.today()}})
+    plain("empty", [])
+    assert audit() == {}
+    build_sitemaps()
+    summary = "Pages: 2. Files: 1. Fetched: 2. Errors: 0. Warnings: 0.\n"
+    assert command(name="audit_sitemaps") == summary
+
+
+def test_findings_are_grouped_with_a_count_examples_and_advice():
+    plain("a", numbered(8))
+    plain("b", numbered(8))
+    with pytest.raises(CommandError, match="found errors"):
+        call_command("audit_sitemaps", stdout=(out := io.StringIO()))
+    lines = out.getvalue().splitlines()
+    assert lines[0] == "ERROR duplicate: Pages are in more than one file (8)"
+    assert lines[1] == f"    {BASE}/p/0 (in a and b)"
+    assert lines[6] == "  List each page in one provider only."
+
+
+def test_a_news_entry_beside_its_pages_own_is_no_duplicate():
+    news = News(publication_name="P", language="en", publication_date=datetime.now(UTC), title="T")
+    plain("articles", ["/a"])
+    listing({"/a": {"news": news}}, "news")
+    assert audit() == {}
+
+
+def test_hreflang():
+    listing(
+        {
+            "/a": {"alternates": {"fr": "/b"}},
+            "/b": {"alternates": {"fr": "/b", "en": "/a"}},
+            "/c": {"alternates": {"en": "/c", "es-419": "/d", "ast": "/unlisted"}},
+            "/d": {},
+        }
+    )
+    assert audit() == {
+        "hreflang-self": ["/a"],
+        "hreflang-return": ["/d does not list /c", "/unlisted does not list /c"],
+        "hreflang-ignored": ["es-419 (on /c)", "ast (on /c)"],
+    }
+
+
+def test_return_links_are_followed_across_the_projects_sites(settings):
+    del settings.PHIL_SITEMAP_BASE_URL
+    settings.PHIL_SITEMAP_SITES = [BASE, "https://fr.example"]
+    robots(ROBOTS + "sitemap: https://FR.example/sitemap.xml")
+    group = {"en": BASE + "/", "fr": "https://fr.example/"}
+
+    def provide(self, container, section):
+        container.add(self.url("/", alternates=group if self.domain == "example.com" else ()))
+
+    provider(UrlProvider, "Pages", section="pages", provide=provide)
+    assert audit() == {"hreflang-return": ["https://fr.example/ does not list /"]}
+
+
+def test_a_date_in_the_future():
+    listing({"/a": {"lastmod": date(2999, 1, 1)}, "/b": {"lastmod": datetime.now(UTC)}, "/c": {}})
+    assert audit() == {"future-lastmod": ["/a (2999-01-01)"]}
+
+
+def test_robots_rules_follow_rfc_9309(monkeypatch):
+    plain("pages", ["/a.pdf", "/a.pdf?x", "/private/a", "/private/open"])
+    robots(ROBOTS + "Disallow: /*.pdf$\nDisallow: /private\nAllow: /private/open")
+    assert audit() == {"robots-forbidden": ["/a.pdf", "/private/a"]}
+    monkeypatch.setitem(sys.modules, "protego", None)
+    assert list(audit()) == ["robots-unchecked"]
+
+
+def test_a_missing_failing_or_moved_robots_txt():
+    plain("pages", ["/a"])
+    robots("Sitemap: https://nonsense")
+    assert audit() == {"robots-line": ["Sitemap: /sitemap.xml"]}
+    robots("", status=503)
+    assert list(audit()) == ["robots-error", "robots-line"]
+    answers["/robots.txt"] = lambda: HttpResponseRedirect("/moved.txt")
+    answers["/moved.txt"] = lambda: HttpResponse(ROBOTS)
+    assert audit() == {}
+
+
+@pytest.mark.parametrize(
+    ("response", "code"),
+    [
+        (lambda: HttpResponse(status=404), "status"),
+        (lambda: 1 / 0, "status"),
+        (lambda: HttpResponseRedirect("/b"), "redirect"),
+        (lambda: HttpResponse("<META NAME=Robots content='follow, NOINDEX'>"), "noindex"),
+        (lambda: HttpResponse(headers={"X-Robots-Tag": "googlebot: none"}), "noindex"),
+        (lambda: HttpResponse(headers={"X-Robots-Tag": "otherbot: noindex"}), None),
+        (lambda: HttpResponse("<meta name=robots content='max-image-preview: none'>"), None),
+        (lambda: HttpResponse("<link rel=canonical href='/b'>"), "canonical"),
+        (lambda: HttpResponse(headers={"Link": '</b>; rel="canonical"'}), "canonical"),
+        (lambda: HttpResponse("<base href=/><link rel=canonical href='é#top'>"), None),
+        (lambda: HttpResponse("<link rel=canonical href='/b'>", "text/plain"), None),
+    ],
+)
+def test_fetched_pages(response, code):
+    plain("pages", ["/é", "/fine"])
+    answers["/é"] = response
+    assert list(audit()) == ([code] if code else [])
+
+
+def test_the_sample_is_taken_from_all_over_each_section():
+    plain("a", numbered(300, "a"), per_file=100)
+    plain("b", numbered(3, "b"))
+    for args, count in [([], 28), (["--sample=2"], 4), (["--sample=0"], 0), (["--all"], 303)]:
+        fetched.clear()
+        assert audit(*args) == {}
+        assert len(fetched) == count + 1
+        assert args or {int(each[3:]) // 100 for each in fetched[1:26]} == {0, 1, 2}
+    with pytest.raises(CommandError, match="0 or more"):
+        command("--sample=-1", name="audit_sitemaps")
+
+
+def test_a_host_that_is_not_allowed(settings):
+    settings.MIDDLEWARE = ["django.middleware.common.CommonMiddleware"]
+    settings.ALLOWED_HOSTS = ["other.example"]
+    plain("pages", ["/a"])
+    assert audit()["status"][0] == "/a (400; is the host in ALLOWED_HOSTS?)"
+
+
+def test_an_old_build_and_one_that_lacks_sections():
+    plain("a", ["/a"])
+    with time_machine.travel(datetime.now(UTC) - timedelta(days=8)):
+        build_sitemaps()
+    assert list(audit()) == ["old-build"]
+    plain("b", ["/b"])
+    provider(
+        UrlProvider, "C", provide=lambda self, container, _: container.add(self.url("/c"), "c")
+    )
+    assert audit("--max-age=9") == {"missing-section": ["b", "c"]}
+
+
+def test_damage():
+    plain("a", ["/a"])
+    build_sitemaps()
+    store().delete("files/" + published().files["a"].blob.stored)
+    assert list(audit()) == ["damaged"]
+    build_sitemaps()
+    store().write("manifests/29990101t000000000000-000000.full.json.gzip", b"garbage")
+    build_sitemaps()
+    assert list(audit()) == ["damaged"]
+
+
+def test_a_provider_that_fails():
+    plain("a", [None])
+    assert list(audit()) == ["unreadable"]
+    with pytest.raises(CommandError, match="Invalid address 'nope'"):
+        command("--base-url=nope", name="audit_sitemaps")
+
+
+def test_a_live_section_that_is_not_one_file():
+    plain("empty", [], live=True)
+    plain("split", numbered(2), live=True, per_file=1)
+    build_sitemaps()
+    assert audit() == {"live-section": ["empty (0 files)", "split (2 files)"]}
+
+
+@pytest.mark.django_db
+def test_a_listed_file_with_only_bad_rows():
+    articles(1)
+    model(get_location=lambda self, obj: None)
+    assert audit()["empty-file"] == ["/sitemap-articles.xml"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_million_pages_in_under_300_mib(project):
+    project.fill(1_000_000)
+    project.manage("build_sitemaps")
+    code = (
+        f"from django.core.management import call_command; call_command('audit_sitemaps'); {PEAK}"
+    )
+    *_, summary, peak = project.python(code).stdout.splitlines()
+    assert summary.startswith("Pages: 1,000,000. Files: 20.") and float(peak) < 300

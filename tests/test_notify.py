@@ -1,0 +1,226 @@
+import json
+import threading
+from datetime import datetime, timedelta
+from email.utils import format_datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import pytest
+import time_machine
+from django.urls import is_valid_path
+
+from django_phil_sitemap import News, UrlProvider, build_sitemaps
+from django_phil_sitemap.environment import under_test
+from django_phil_sitemap.notify import http
+
+from .helpers import BASE, NOON, UTC, articles, command, get, model, provider, published, store
+from .project import free_port
+from .testapp.models import Article
+
+KEY = "a-key-0123456789"
+
+
+class Engine(BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append((self.path, self.headers["Content-Type"], body))
+        status, headers = self.server.answers.pop(0) if self.server.answers else (200, {})
+        if status is None:
+            self.wfile.write(b"not HTTP\r\n")
+            return
+        self.send_response(status)
+        for header in headers.items():
+            self.send_header(*header)
+        self.end_headers()
+
+    do_POST = do_GET
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def engine(settings, monkeypatch):
+    """A search engine on loopback, and a project that believes it is in production."""
+    server = HTTPServer(("127.0.0.1", 0), Engine)
+    server.requests, server.answers, server.waits = [], [], []
+    server.url = f"http://127.0.0.1:{server.server_port}"
+    threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    settings.PHIL_SITEMAP_INDEXNOW_KEY = KEY
+    settings.PHIL_SITEMAP_INDEXNOW_ENDPOINT = f"{server.url}/indexnow"
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setattr("django_phil_sitemap.notify.under_test", lambda: False)
+    monkeypatch.setattr(http, "time", SimpleNamespace(sleep=server.waits.append))
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def site():
+    pages = {f"/{number}": {"lastmod": NOON} for number in range(6)}
+
+    def provide(self, container, section):
+        for path, fields in pages.items():
+            container.add(self.url(path, **fields))
+
+    provider(UrlProvider, "Pages", section="pages", provide=provide, per_file=2)
+    return pages
+
+
+def sent(engine):
+    bodies = [json.loads(body) for _, _, body in engine.requests]
+    engine.requests.clear()
+    return sorted(url.removeprefix(BASE) for body in bodies for url in body["urlList"])
+
+
+def test_exactly_what_changed_is_sent(engine, site):
+    assert "nothing is sent for a first build" in command()
+    build_sitemaps()
+    assert engine.requests == []
+    del site["/0"]
+    site["/3"] = {"lastmod": NOON + timedelta(1)}
+    site["/new?a&b"] = {}
+    assert "IndexNow: sent 3 changed pages" in command()
+    ((path, content_type, body),) = engine.requests
+    assert (path, content_type) == ("/indexnow", "application/json; charset=utf-8")
+    assert {**json.loads(body), "urlList": 0} == {"host": "example.com", "key": KEY, "urlList": 0}
+    assert sent(engine) == ["/0", "/3", "/new?a&b"]
+    build_sitemaps()
+    assert engine.requests == []
+
+
+@pytest.mark.django_db
+def test_only_differing_files_are_read_and_a_move_is_no_change(engine, monkeypatch):
+    from django_phil_sitemap.notify import changes
+
+    articles(9)
+    model(per_file=3)
+    build_sitemaps()
+    Article.objects.filter(pk=1).delete()
+    read, read_xml = [], changes.read_xml
+    monkeypatch.setattr(changes, "read_xml", lambda *args: read.append(args) or read_xml(*args))
+    build_sitemaps(sections=["articles"])
+    assert (sent(engine), len(read)) == (["/s/a1/"], 2)
+    assert build_sitemaps(repack=True).changed == 3
+    assert engine.requests == []
+
+
+def test_news_that_expires_is_no_change(engine, site):
+    site["/0"]["news"] = News(publication_name="P", language="en", publication_date=NOON, title="T")
+    for days in (0, 3):
+        with time_machine.travel(NOON + timedelta(days)):
+            assert build_sitemaps().changed
+    assert engine.requests == []
+
+
+def test_batches_of_ten_thousand(engine, site, settings):
+    build_sitemaps()
+    provider(
+        UrlProvider,
+        "Many",
+        section="many",
+        provide=lambda self, container, _: any(
+            container.add(self.url(f"/m/{n}")) for n in range(10_001)
+        ),
+    )
+    build_sitemaps()
+    assert [len(json.loads(body)["urlList"]) for _, _, body in engine.requests] == [10_000, 1]
+
+
+@pytest.mark.parametrize(
+    ("answers", "waits", "delivered"),
+    [
+        ([(202, {})], [], True),
+        ([(429, {"Retry-After": "7"}), (503, {})], [7, 2], True),
+        ([(429, {"Retry-After": format_datetime(NOON)})], [0], True),
+        ([(None, {})], [1], True),
+        ([(500, {})] * 3, [1, 2], False),
+        ([(429, {"Retry-After": "3600"})], [], False),
+        ([(403, {})], [], False),
+        ([(302, {"Location": "/elsewhere"})], [], False),
+    ],
+)
+def test_retries_are_bounded_and_a_failure_is_sent_again(
+    engine, site, answers, waits, delivered, caplog
+):
+    build_sitemaps()
+    site["/new"] = {}
+    engine.answers += answers
+    said = command()
+    assert engine.waits == waits and ("IndexNow failed" not in said) == delivered
+    assert "Published" in said and KEY not in said + caplog.text
+    engine.requests.clear()
+    site["/later"] = {}
+    # Long after the files of the last announced build would have been cleaned up.
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=3)):
+        build_sitemaps(notify=False)
+        build_sitemaps()
+    assert sent(engine) == (["/later"] if delivered else ["/later", "/new"])
+
+
+def test_an_endpoint_that_is_down(engine, site, settings):
+    build_sitemaps()
+    site["/new"] = {}
+    settings.PHIL_SITEMAP_INDEXNOW_ENDPOINT = f"http://127.0.0.1:{free_port()}/"
+    assert "IndexNow failed" in command()
+
+
+def test_a_damaged_earlier_file_or_record_is_reported(engine, site):
+    build_sitemaps()
+    store().delete("files/" + published().files["pages_0"].blob.stored)
+    site["/0"] = {}
+    assert "as if they were new" in command()
+    assert sent(engine) == ["/0", "/1"]
+    store().write("manifests/29990101t000000000000-000000.announced.json.gzip", b"garbage")
+    site["/2"] = {}
+    assert "is damaged" in command()
+    assert sent(engine) == ["/2"]
+
+
+def test_a_site_under_a_path_names_its_key_file(engine, site, settings):
+    site.clear()
+    settings.PHIL_SITEMAP_BASE_URL = BASE + "/shop"
+    for path in ("a", "b"):
+        site[path] = {}
+        build_sitemaps()
+    assert json.loads(engine.requests[0][2])["keyLocation"] == f"{BASE}/shop/{KEY}.txt"
+
+
+@pytest.mark.parametrize("case", ["localhost", "debug", "tests", "--dry-run", "--no-notify"])
+def test_when_nothing_is_sent(engine, site, settings, monkeypatch, case):
+    settings.PHIL_SITEMAP_PING_URLS = [engine.url]
+    if case == "localhost":
+        settings.PHIL_SITEMAP_BASE_URL = "http://localhost:8000"
+    build_sitemaps(notify=False)
+    settings.DEBUG = case == "debug"
+    if case == "tests":
+        monkeypatch.setattr("django_phil_sitemap.notify.under_test", under_test)
+    site["/new"] = {}
+    command(*([case] if case.startswith("--") else []))
+    assert engine.requests == []
+
+
+def test_the_key_is_served_and_never_stored(engine, site, settings):
+    build_sitemaps()
+    assert get(f"/{KEY}.txt").content.decode() == KEY
+    assert not is_valid_path("/another-file.txt")
+    names = store().list("manifests")
+    assert len(names) == 2 and KEY not in repr([names, published().manifests])
+    del settings.PHIL_SITEMAP_INDEXNOW_KEY
+    get(f"/{KEY}.txt", 404)
+
+
+def test_ping(engine, site, settings):
+    del settings.PHIL_SITEMAP_INDEXNOW_KEY
+    settings.PHIL_SITEMAP_PING_URLS = [f"{engine.url}/gone", f"{engine.url}/ping?a=1"]
+    engine.answers += [(410, {}), (301, {"Location": "/moved"})]
+    assert "The ping to 127.0.0.1 failed: HTTP 410" in command()
+    query = "sitemap=https%3A%2F%2Fexample.com%2Fsitemap.xml"
+    assert [path for path, _, _ in engine.requests] == [
+        f"/gone?{query}",
+        f"/ping?a=1&{query}",
+        "/moved",
+    ]
+    build_sitemaps()
+    assert len(engine.requests) == 3
