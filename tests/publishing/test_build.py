@@ -269,7 +269,8 @@ def test_the_default_storage_is_a_private_folder_that_tests_never_touch(project)
         from django.test import Client, utils
         from django_phil_sitemap import build_sitemaps
         utils.setup_test_environment()
-        print(Client().get("/sitemap-articles.xml").content.count(b"<url>"), build_sitemaps().changed)
+        live = Client().get("/sitemap-articles.xml").content
+        print(live.count(b"<url>"), build_sitemaps().changed)
     """
     assert project.python(code).stdout == "2 1\n"
     assert sorted(project.folder.glob(".sitemaps/**/*")) == files

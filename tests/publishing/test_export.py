@@ -25,7 +25,8 @@ def test_export_mirrors_the_views_and_touches_only_its_own_files(tmp_path, monke
     build_sitemaps(sections=["news"], export=out)
     assert [name for name in replaced if name[0] != "."] == ["sitemap-news.xml", "sitemap.xml"]
     assert sorted(name for name in os.listdir(out) if name[0] != ".") == [
-        "sitemap-foreign.xml", "sitemap-news.xml", "sitemap-pages.xml", "sitemap.css", "sitemap.xml",
+        "sitemap-foreign.xml", "sitemap-news.xml", "sitemap-pages.xml",
+        "sitemap.css", "sitemap.xml",
     ]  # fmt: skip
 
 

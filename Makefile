@@ -1,0 +1,40 @@
+# Each target makes its own virtual environment under .venvs/.
+PYTHON ?= python3
+BIN = .venvs/$@/bin
+MANAGE = .venvs/demo/bin/python example_project/manage.py
+
+.PHONY: demo serve test lint test-all bench
+
+demo: .venvs/demo/ready
+	$(MANAGE) migrate --verbosity 0
+	$(MANAGE) fill_almanac
+	$(MANAGE) build_sitemaps
+	$(MANAGE) show /sitemap.xml
+
+serve: demo
+	$(MANAGE) runserver localhost:8000
+
+test: .venvs/test/ready
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venvs/lint/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# Every Django version, Wagtail, django CMS and real servers. See .ci/run for what it needs.
+test-all: .venvs/test-all/ready
+	$(BIN)/tox run $(ARGS)
+
+bench: .venvs/bench/ready
+	tests/services/with-servers.sh postgresql $(BIN)/python -m benchmarks.peers --chart docs/build-times.svg
+	$(BIN)/python -m benchmarks.interfaces
+	$(BIN)/python -m benchmarks.interfaces --groups ceiling --rows 50000
+	$(BIN)/python -m benchmarks.interfaces --groups build --rows 1000000 10000000
+
+.venvs/%/ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet "pip>=25.1"
+	$(@D)/bin/python -m pip install --quiet --editable . $(if $(filter demo,$*),,--group $*)
+	touch $@

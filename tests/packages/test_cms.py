@@ -1,0 +1,43 @@
+import pytest
+from cms.api import create_page, create_page_content
+from cms.constants import TEMPLATE_INHERITANCE_MAGIC as INHERIT
+from cms.sitemaps import CMSSitemap
+from django.conf.urls.i18n import i18n_patterns
+from django.contrib.sitemaps import views
+from django.contrib.sites.models import Site
+from django.urls import include, path
+
+from django_phil_sitemap import build_sitemaps, register_contrib_sitemaps
+
+from ..helpers import BASE, alternates, crawl, locs, same_live_and_built
+
+sitemaps = {"cmspages": CMSSitemap}
+urlpatterns = [
+    path("", include("django_phil_sitemap.urls")),
+    path("theirs.xml", views.sitemap, {"sitemaps": sitemaps}),
+    *i18n_patterns(path("", include("cms.urls"))),
+]
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture(autouse=True)
+def pages():
+    create_page_content("fr", "Les deux", create_page("Both", INHERIT, "en"))
+    create_page("English", INHERIT, "en")
+    create_page("Private", INHERIT, "en", login_required=True)
+    create_page("Other", INHERIT, "en", site=Site.objects.create(pk=2, domain="b.example"))
+    register_contrib_sitemaps(sitemaps)
+
+
+def test_the_same_pages_as_contribs_view(client):
+    theirs = alternates(client.get("/theirs.xml", secure=True).content)
+    assert sorted(theirs) == [BASE + "/en/both/", BASE + "/en/english/", BASE + "/fr/les-deux/"]
+    same_live_and_built()
+    assert alternates(crawl()["cmspages"]) == theirs
+
+
+def test_each_site_has_its_own_pages(settings):
+    settings.PHIL_SITEMAP_SITES = [BASE, "https://b.example"]
+    settings.PHIL_SITEMAP_PER_FILE = 2
+    assert [section.pages for section in build_sitemaps().sections] == [3, 1]
+    assert locs(crawl(host="b.example")["cmspages"]) == ["https://b.example/en/other/"]

@@ -1,0 +1,138 @@
+"""Crawls real web servers while builds repeat, and tries the manual's nginx snippet."""
+
+import gzip
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from ..helpers import BASE, paths
+from ..project import ROOT, fetch, free_port, is_listening, wait_until
+
+SERVERS = {
+    "gunicorn": "-m gunicorn -w 2 --threads 4 -b 127.0.0.1:{} --no-control-socket application:wsgi",
+    "uvicorn": "-m uvicorn --workers 2 --lifespan off --no-access-log --port {} application:asgi",
+}
+APPLICATION = """
+    from django.core.asgi import get_asgi_application
+    from django.core.wsgi import get_wsgi_application
+    wsgi, asgi = get_wsgi_application(), get_asgi_application()
+"""
+# A short grace, so that clean-up really deletes files during the crawl.
+BUILDS = """
+import datetime, sys, time, django
+django.setup()
+from django.db import connection
+from django_phil_sitemap import build_sitemaps
+from django_phil_sitemap.publishing import cleanup
+cleanup.GRACE = datetime.timedelta(seconds=6)
+deadline, version = time.monotonic() + 12, 0
+while time.monotonic() < deadline:
+    version += 1
+    with connection.cursor() as cursor:
+        cursor.execute(f"UPDATE testapp_article SET slug = 'v{version}-' || id")
+    build_sitemaps(sections=sys.argv[1:])
+    time.sleep(0.1)
+"""
+
+
+def serve(project, server):
+    port = free_port()
+    project.write("application.py", APPLICATION)
+    project.start(*SERVERS[server].format(port).split(), port=port)
+    return port
+
+
+@pytest.mark.parametrize("server", SERVERS)
+def test_a_crawl_during_repeated_builds_meets_no_error_and_no_torn_file(project, server):
+    project.configure(PHIL_SITEMAP_PER_FILE=500)
+    project.fill(2_000)
+    project.manage("build_sitemaps")
+    first = set(project.folder.glob(".sitemaps/*/files/*"))
+    url = f"http://127.0.0.1:{serve(project, server)}"
+    builders = [project.start("-c", BUILDS), project.start("-c", BUILDS, "articles")]
+
+    def read(path):
+        status, body = fetch(url + path, **{"Accept-Encoding": "gzip"})
+        assert status == 200, project.log()
+        return paths(gzip.decompress(body))
+
+    def crawl(_):
+        versions, deadline = set(), time.monotonic() + 60
+        while any(each.poll() is None for each in builders) and time.monotonic() < deadline:
+            files = [read(path) for path in read("/sitemap.xml")]
+            assert [len(file) for file in files] == [500] * 4
+            versions.add(files[0][0])
+        return versions
+
+    with ThreadPoolExecutor(3) as threads:
+        assert len(set().union(*threads.map(crawl, range(3)))) > 2
+    assert [builder.wait() for builder in builders] == [0, 0], project.log()
+    assert not any(path.exists() for path in first)
+
+
+NEWS = """
+    from django_phil_sitemap import UrlProvider
+
+    @register
+    class News(UrlProvider):
+        section = "news"
+        live = True
+
+        def provide(self, container, section):
+            container.add(self.url("/today/"))
+"""
+NGINX = """
+daemon off; master_process off; pid {folder}/pid; error_log stderr;
+events {{}}
+http {{
+    access_log off;
+    include /etc/nginx/mime.types;
+    client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
+    uwsgi_temp_path {folder}; scgi_temp_path {folder};
+    server {{ listen 127.0.0.1:{port}; {snippet} }}
+}}
+"""
+
+
+def test_the_manuals_nginx_snippet(project):
+    project.fill(3)
+    project.write("sitemaps.py", NEWS, "a")
+    with tempfile.TemporaryDirectory() as folder:
+        project.manage("build_sitemaps", "--export", f"{folder}/export")
+        django_port, port = serve(project, "gunicorn"), free_port()
+        snippet = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)[
+            1
+        ]
+        snippet = snippet.replace("/srv/sitemaps", f"{folder}/export").replace(
+            ":8000", f":{django_port}"
+        )
+        Path(folder, "conf").write_text(NGINX.format(folder=folder, port=port, snippet=snippet))
+        command = [
+            shutil.which("nginx") or "/usr/sbin/nginx",
+            "-e",
+            "stderr",
+            "-c",
+            f"{folder}/conf",
+        ]
+        with subprocess.Popen(command) as nginx:
+            try:
+                wait_until(lambda: is_listening(port))
+                url = f"http://127.0.0.1:{port}/sitemap"
+                assert paths(fetch(f"{url}-news.xml")[1]) == ["/today/"]
+                assert fetch(f"{url}-articles.txt")[1].startswith(f"{BASE}/s/a1/\n".encode())
+                assert fetch(f"{url}-nope.xml")[0] == 404
+                project.stop()
+                assert paths(fetch(f"{url}.xml")[1]) == [
+                    "/sitemap-articles.xml",
+                    "/sitemap-news.xml",
+                ]
+                assert len(paths(fetch(f"{url}-articles.xml")[1])) == 3
+                assert fetch(f"{url}.css")[0] == 200
+            finally:
+                nginx.terminate()
