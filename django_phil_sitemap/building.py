@@ -51,7 +51,15 @@ def build_sitemaps(
     """Build and publish every site. Raises BuildError, after trying them all, if any fails."""
     with one_error():
         processes = _processes(parallel)
-        options = make_options(sections, repack, strict, force, dry_run, export, notify)
+        options = make_options(
+            sections,
+            export,
+            repack=repack,
+            strict=strict,
+            force=force,
+            dry_run=dry_run,
+            notify=notify,
+        )
         report = Report([SiteReport(url) for url in chosen_sites(base_url)])
     causes = []
     for site_report in report.sites:
@@ -68,20 +76,14 @@ def build_sitemaps(
 
 
 def make_options(
-    sections: Iterable[str],
-    repack: bool = False,
-    strict: bool = False,
-    force: bool = False,
-    dry_run: bool = False,
-    export: str | os.PathLike[str] | None = None,
-    notify: bool = True,
+    sections: Iterable[str], export: str | os.PathLike[str] | None = None, **flags: bool
 ) -> Options:
     for name in NAMES:
         getattr(conf, name)  # A wrong setting stops the build now, and not after an hour.
     names = [sections] if isinstance(sections, str) else sections or ()
     wanted = [check_section(name.strip().lower()) for name in names]
     folder = None if export is None else os.path.abspath(export)
-    return Options(wanted, repack, strict, force, dry_run, folder, notify)
+    return Options(wanted, export=folder, **flags)
 
 
 def chosen_sites(base_url: str | None) -> list[str]:

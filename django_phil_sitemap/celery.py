@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from celery import chord, shared_task
+from celery.exceptions import OperationalError
 
 from . import building
 from .publishing.errors import BuildError
@@ -39,8 +40,9 @@ def build_sitemaps(base_url: str | None = None, sections: Any = (), **options: A
         try:
             with building.one_error():
                 queued[url] = _queue(url, chosen)
-        except BuildError as error:
-            errors.append(f"{url}: {error}")
+        except (BuildError, OperationalError, NotImplementedError) as error:
+            # Celery raises the last two for a broker that is down, and for no result backend.
+            errors.append(f"{url}: {str(error).strip()}")
     if errors:
         raise BuildError("\n".join(errors))
     return queued

@@ -137,9 +137,10 @@ def _providers() -> Messages:
     declared: dict[str, list[UrlProvider]] = {}
     with Site("http://localhost", "/").pinned():
         for cls in registry.classes:
-            if (name := dotted_path(cls)) in left_out:
+            # An __init__ may make a query. The engine checks such a class when it first runs.
+            if (name := dotted_path(cls)) in left_out or cls.__init__ is not object.__init__:
                 continue
-            provider = cls.__new__(cls)  # A project's __init__ may make a query.
+            provider = cls()
             problems = list(class_problems(provider))
             if isinstance(provider, ModelProvider):
                 problems += _queryset_problems(provider)

@@ -22,7 +22,8 @@ def ids(deploy=False):
 def test_a_sound_project_has_none_and_makes_no_query():
     model(section_field="tags__name", url_name="article", url_fields=["pk"], languages=True)
     model("Late", section=None, queryset=None, get_queryset=lambda self: Article.objects.get())
-    plain("pages", [])
+    model("Made", queryset=None, __init__=lambda self: Article.objects.get())
+    plain("pages", [], languages=None)
     assert ids(deploy=True) == []
 
 

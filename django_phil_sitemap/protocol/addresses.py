@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 from urllib.parse import quote
 
 from .errors import invalid
@@ -73,17 +74,37 @@ def join(origin: str, directory: str, value: object) -> str:
     return origin + (text if text[0] in "/\\" else directory + text)
 
 
-def resolve_all(origin: str, paths: Sequence[str]) -> list[str] | None:
-    """The addresses of many paths at once, or None if any of them needs `resolve()`."""
+def resolve_all(origin: str, locations: Sequence[Any]) -> list[str] | None:
+    """The addresses of many paths, or of many addresses on one host, checked in one pass.
+
+    Returns None if any of them needs `resolve()`.
+    """
     try:
-        lines = "\n" + "\n".join(paths)
-    except TypeError:
+        if first := _USUAL(locations[0]):
+            origin = first[1]
+            if not _is_public(origin) or not all_start_with(locations, origin):
+                return None
+            locations = [location[len(origin) :] for location in locations]
+        lines = "\n" + "\n".join(locations)
+    except (IndexError, TypeError):  # There are none, or one is not a string.
         return None
-    if _NOT_A_PATH(lines) or not _settled(lines):
+    if _NOT_A_PATH(lines) or not _settled(lines) or count_others(lines, _KEPT) > len(locations):
         return None
-    if count_others(lines, _KEPT) > len(paths) or len(origin) + max(map(len, paths)) > MAX_ADDRESS:
+    if len(origin) + max(map(len, locations)) > MAX_ADDRESS:
         return None
-    return [origin + path for path in paths]
+    return [origin + path for path in locations]
+
+
+def all_start_with(texts: Sequence[str], prefix: str) -> bool:
+    # What sorts between two strings with one prefix has that prefix too.
+    return min(texts).startswith(prefix) and max(texts).startswith(prefix)
+
+
+def _is_public(origin: str) -> bool:
+    try:
+        return _origin(origin, False) == origin
+    except ValueError:
+        return False
 
 
 def count_others(text: str, allowed: str) -> int:

@@ -14,7 +14,7 @@ from django.urls import reverse
 from django.utils import translation
 
 from ..protocol import writer
-from ..protocol.addresses import resolve_all
+from ..protocol.addresses import all_start_with, resolve_all
 from ..protocol.pages import Image, Url, check_image_count
 from ..protocol.times import check_time, w3c
 from ..protocol.values import check_changefreq, check_list, check_priority
@@ -101,7 +101,7 @@ class ModelPages:
 
     def _one_page_a_row(self, chunk: Chunk) -> Batch:
         locs = self._addresses(chunk, self.site, range(len(chunk.keys)))
-        if not self._owns_all(locs):
+        if not all_start_with(locs, self.site.directory):
             chunk.each(self.site.lists, locs)
         images = self._images(chunk)
         details = [self.hints + each for each in images] if images else [self.hints] * len(locs)
@@ -150,7 +150,7 @@ class ModelPages:
         """The versions of each row that this site lists."""
         groups: list[Sequence[str]] = list(zip(*addresses.values(), strict=True))
         every = list(chain.from_iterable(groups))
-        if self._owns_all(every) and len(set(every)) == len(every):
+        if all_start_with(every, self.site.directory) and len(set(every)) == len(every):
             return groups
 
         def select(group: Sequence[str]) -> list[str]:
@@ -158,10 +158,6 @@ class ModelPages:
             return self.languages.listed(versions, self.provider._tally)
 
         return chunk.each(select, groups)
-
-    def _owns_all(self, locs: list[str]) -> bool:
-        # What sorts between two strings with one prefix has that prefix too.
-        return self.site.owns(min(locs)) and self.site.owns(max(locs))
 
     def _from_urls(self, chunk: Chunk) -> Iterator[Batch]:
         urls: list[Url] = []
@@ -221,7 +217,8 @@ class ModelPages:
         def from_hook(obj: Any) -> str:
             images = check_image_count(check_list(provider.get_images(obj) or (), "images"))
             return writer.images(
-                [each.loc if isinstance(each, Image) else site.address(each) for each in images]
+                resolve_all(site.origin, images)
+                or [each.loc if isinstance(each, Image) else site.address(each) for each in images]
             )
 
         def from_field(value: Any) -> str:

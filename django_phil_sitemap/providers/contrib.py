@@ -109,9 +109,10 @@ class ContribProvider(UrlProvider):
             sitemap = entry(**wagtail_options(entry, self._site))
         else:
             sitemap = copy.copy(entry() if callable(entry) else entry)
-            vars(sitemap).update(wagtail_options(type(sitemap), self._site, sitemap))
         if not hasattr(sitemap, "get_urls") or not hasattr(type(sitemap), "paginator"):
             raise TypeError(f"{entry!r} is not a django.contrib.sitemaps.Sitemap")
+        if not isinstance(entry, type):
+            vars(sitemap).update(wagtail_options(type(sitemap), self._site, sitemap))
         vars(sitemap).pop("paginator", None)
         cls: type = type(sitemap)
         sitemap.__class__ = _adapted(cls)

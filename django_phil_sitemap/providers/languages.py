@@ -15,7 +15,7 @@ LanguageSetting = bool | Iterable[Any] | Mapping[str, str]
 
 def language_codes(languages: LanguageSetting) -> list[str]:
     """Django's codes for a list of codes or (code, name) pairs, typed in any usual way."""
-    if isinstance(languages, bool):
+    if isinstance(languages, bool) or not languages:
         languages = settings.LANGUAGES if languages else ()
     items = check_list(
         list(languages) if isinstance(languages, Mapping) else languages, "languages"

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from ..settings import *  # noqa: F403
 from ..settings import INSTALLED_APPS
 
@@ -15,6 +17,7 @@ TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "APP_DIRS": True,
+        "DIRS": [Path(__file__).parent],
         "OPTIONS": {"context_processors": ["django.template.context_processors.request"]},
     }
 ]

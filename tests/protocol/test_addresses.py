@@ -97,13 +97,20 @@ def test_any_location_resolves_as_a_link_does(location):
     assert expected is None or resolve(BASE, "/d/", location) == expected
 
 
-@settings(max_examples=500)
-@given(
-    st.lists(st.one_of(TAILS, TAILS.map("/a".__add__), pieces(*"/a%2e.")), min_size=1, max_size=3)
-)
-def test_the_check_of_many_paths_vouches_only_for_what_the_rule_gives(paths):
-    if quick := resolve_all(BASE, paths):
-        assert quick == [canonical(join(BASE, "/", path)) for path in paths]
+STARTS = st.sampled_from(["", "", "https://cdn.example", "https://cdn.example.org", "http://1.1"])
+PATHS = st.one_of(TAILS, TAILS.map("/a".__add__), pieces(*"/a%2e."), st.just("/plain"))
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.builds(str.__add__, STARTS, PATHS), max_size=3))
+def test_the_check_of_many_locations_vouches_only_for_what_the_rule_gives(locations):
+    if quick := resolve_all(BASE, locations):
+        assert quick == [canonical(join(BASE, "/", location)) for location in locations]
+
+
+def test_the_check_of_many_locations_vouches_for_usual_ones():
+    assert resolve_all(BASE, ["/", "/a.b?c=%20"]) == [BASE + "/", BASE + "/a.b?c=%20"]
+    assert resolve_all(BASE, ["https://cdn.example/a"] * 2) == ["https://cdn.example/a"] * 2
 
 
 @pytest.mark.parametrize(

@@ -180,7 +180,7 @@ def test_the_database_does_not_write_times_that_it_has_moved_to_a_zone():
 @pytest.mark.parametrize(
     "rows",
     [
-        lambda: [UuidPage(uuid.UUID(int=n * 7919**9)) for n in range(25)],
+        lambda: [UuidPage(uuid.UUID(int=n * 7919**9, version=4)) for n in range(25)],
         lambda: [TextPage(f"{'aBé_Z'[n % 5]}{n}") for n in range(25)],
         lambda: [DayPage(date(2026, 1, 1) + timedelta(n)) for n in range(25)],
         lambda: [PairPage(shelf=n % 3, place=str(n)) for n in range(25)],
@@ -235,9 +235,8 @@ def test_the_same_pages_as_iterating(queryset):
     assert set(pages()) == {by_slug(None, obj) for obj in queryset.all()}
 
 
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="only PostgreSQL has DISTINCT ON")
 def test_distinct_on_keeps_its_order():
-    if not connection.features.can_distinct_on_fields:
-        return
     articles(3, kind="k")
     model(queryset=Article.objects.order_by("kind", "-pk").distinct("kind"))
     assert same_live_and_built() == {"articles": slugs(3)}

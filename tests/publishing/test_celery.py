@@ -74,6 +74,11 @@ def test_a_site_with_only_live_sections_has_no_jobs():
     assert published().live == {"news"}
 
 
+def test_a_project_with_no_result_backend_gets_one_message(queued):
+    with Celery(broker="memory://"), pytest.raises(CommandError, match="result backend"):
+        command("--celery")
+
+
 def test_errors(monkeypatch):
     with pytest.raises(CommandError, match="needs an earlier full build"):
         command("--celery", "--section", "a")

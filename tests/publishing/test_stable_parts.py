@@ -11,7 +11,7 @@ from ..testapp.models import Article, TextPage, UuidPage
 pytestmark = pytest.mark.django_db
 KEYS = {
     "integer": lambda rng: Article(pk=(n := rng.randrange(10**9)), slug=f"a{n}"),
-    "uuid": lambda rng: UuidPage(uuid.UUID(int=rng.getrandbits(128))),
+    "uuid": lambda rng: UuidPage(uuid.UUID(int=rng.getrandbits(128), version=4)),
     "text": lambda rng: TextPage("".join(rng.choices("aBcD-_9", k=12))),
 }
 

@@ -75,6 +75,8 @@ class Command(BaseCommand):
             shown = site.skipped_rows if self.verbosity > 1 else site.skipped_rows[:20]
             for message in [*(f"Skipped {row}" for row in shown), *site.warnings]:
                 self.stderr.write(message, self.style.WARNING)
+            if len(shown) < len(site.skipped_rows):
+                self.stderr.write("Use -v2 to see more of the skipped rows.", self.style.WARNING)
 
     def _show_site(self, site: SiteReport, dry_run: bool) -> None:
         rows = [
