@@ -23,6 +23,13 @@ from .sites.resolver import site_at
 from .sites.site import Site, default_language
 
 Messages = Iterator[CheckMessage]
+_CONTRIB_NAMES = {
+    "items": "queryset or get_queryset()",
+    "location": "get_location(obj)",
+    "lastmod": "lastmod_field or get_lastmod(obj)",
+    "limit": "per_file",
+    "i18n": "languages",
+}
 
 
 def check_project() -> list[CheckMessage]:
@@ -141,9 +148,9 @@ def _providers() -> Messages:
             if (name := dotted_path(cls)) in left_out or cls.__init__ is not object.__init__:
                 continue
             provider = cls()
-            problems = list(class_problems(provider))
+            problems: list[CheckMessage] = list(class_problems(provider))
             if isinstance(provider, ModelProvider):
-                problems += _queryset_problems(provider)
+                problems += _model_problems(provider)
             for error in problems:
                 error.obj = name
                 yield error
@@ -157,15 +164,18 @@ def _providers() -> Messages:
             yield _message("W008", problem, "Use the dotted path of the module that defines it.")
 
 
-def _queryset_problems(provider: ModelProvider) -> list[Error]:
+def _model_problems(provider: ModelProvider) -> Messages:
     # What get_queryset() returns is checked when it first runs.
-    if provider.queryset is None or provider._overrides("get_queryset"):
-        return []
-    return list(queryset_problems(provider, provider.queryset.all()))
+    if provider._declares_queryset() and not provider._overrides("get_queryset"):
+        yield from queryset_problems(provider, provider._queryset)
+    for theirs, ours in _CONTRIB_NAMES.items():
+        if hasattr(provider, theirs):
+            problem = f"{theirs} is django.contrib.sitemaps' name, and a provider ignores it."
+            yield _message("W012", problem, f"Use {ours}.")
 
 
 def _section_of(provider: UrlProvider) -> str | None:
-    if isinstance(provider, ModelProvider) and provider.queryset is not None:
+    if isinstance(provider, ModelProvider) and provider._declares_queryset():
         return provider._section
     return provider.section
 

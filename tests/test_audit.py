@@ -187,11 +187,11 @@ def test_the_sample_is_taken_from_all_over_each_section():
         command("--sample=-1", name="audit_sitemaps")
 
 
-def test_a_host_that_is_not_allowed(settings):
+def test_the_host_need_not_be_allowed_where_the_audit_runs(settings):
     settings.MIDDLEWARE = ["django.middleware.common.CommonMiddleware"]
     settings.ALLOWED_HOSTS = ["other.example"]
     plain("pages", ["/a"])
-    assert audit()["status"][0] == "/a (400; is the host in ALLOWED_HOSTS?)"
+    assert audit() == {} and "/a" in fetched
 
 
 def test_an_old_build_and_one_that_lacks_sections():

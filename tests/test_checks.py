@@ -104,6 +104,8 @@ def test_deploy(settings):
         ({"languages": "en"}, "E102"),
         ({"languages": ["en"], "x_default": "fr"}, "E102"),
         ({"queryset": None}, "E104"),
+        ({"queryset": Article, "section": None}, "E104"),
+        ({"location": lambda self, obj: "/"}, "W012"),
         ({"url_name": "nope"}, "E106"),
         ({"url_name": "article", "url_fields": ["slug"]}, "E106"),
         ({"url_fields": ["slug"]}, "E106"),

@@ -40,8 +40,7 @@ def check_status(audit: Audit, address: str, response: Any) -> bool:
     if 300 <= status < 400:
         audit.add("redirect", f"{address} ({status} to {response.get('Location')})")
     elif status != 200:
-        hint = "; is the host in ALLOWED_HOSTS?" if status == 400 else ""
-        audit.add("status", f"{address} ({status}{hint})")
+        audit.add("status", f"{address} ({status})")
     return bool(status == 200)
 
 

@@ -6,6 +6,8 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from itertools import groupby
 
+from django.test import override_settings
+
 from ..protocol.names import section_of_file
 from ..protocol.reader import read_batches
 from ..protocol.times import UTC, instant, newest
@@ -28,7 +30,8 @@ _CLOCK_SKEW = timedelta(minutes=5)
 def audit_sites(base_urls: Iterable[str], sample: int | None, max_age: timedelta) -> Audit:
     """`sample` is how many pages of each section to fetch, or None for all."""
     audit, directories = Audit(), []
-    with closing(Ledger(audit)) as ledger:
+    # No request comes from outside, and behind a proxy or in CI the site's host may not be listed.
+    with closing(Ledger(audit)) as ledger, override_settings(ALLOWED_HOSTS=["*"]):
         for site in map(site_at, base_urls):
             try:
                 with closing(Source(site)) as source:

@@ -32,8 +32,8 @@ class ModelProvider(UrlProvider):
     url_fields: Mapping[str, str] | Sequence[str] = ()
 
     def get_queryset(self) -> AnyQuerySet:
-        if self.queryset is None:
-            raise ImproperlyConfigured(f"{type(self).__name__} needs queryset or get_queryset().")
+        if not isinstance(self.queryset, (QuerySet, Manager)):
+            raise ImproperlyConfigured("It has no queryset. Set one, or define get_queryset().")
         return self.queryset.all()
 
     def get_location(self, obj: Any) -> Any:
@@ -85,6 +85,9 @@ class ModelProvider(UrlProvider):
 
     def _overrides(self, *hooks: str) -> bool:
         return any(getattr(type(self), hook) is not getattr(ModelProvider, hook) for hook in hooks)
+
+    def _declares_queryset(self) -> bool:
+        return isinstance(self.queryset, (QuerySet, Manager))
 
     def _in_own_order(self) -> Iterator[Any]:
         queryset = self._queryset
@@ -145,7 +148,7 @@ class ModelProvider(UrlProvider):
     def _section(self) -> str:
         if self.section is not None:
             return self.section
-        queryset = self._queryset if self.queryset is None else self.queryset
+        queryset: Any = self.queryset if self._declares_queryset() else self._queryset
         return as_section(queryset.model._meta.model_name)
 
     @cached_property

@@ -55,8 +55,9 @@ def class_problems(provider: UrlProvider) -> Iterator[Error]:
 
 
 def _model_class_problems(provider: ModelProvider) -> Iterator[Error]:
-    if provider.queryset is None and not provider._overrides("get_queryset"):
-        yield _error(104, "It has no queryset.", "Set queryset, or define get_queryset().")
+    if not provider._overrides("get_queryset") and not provider._declares_queryset():
+        hint = "Set queryset to something like Article.objects.all(), or define get_queryset()."
+        yield _error(104, "It has no queryset.", hint)
     parameters = list(provider._url_fields)
     if provider.url_name and not route_exists(provider.url_name, parameters):
         message = f"No URL pattern is named {provider.url_name!r} and takes {parameters}."
