@@ -94,7 +94,11 @@ class ContribProvider(UrlProvider):
         if location in (site.origin, f"{site.origin}None"):
             raise invalid("address", location.removeprefix(site.origin), "the item has no location")
         authority, slash, path = location.partition("://")[2].partition("/")
-        if authority.partition(":")[0].lower() != site.host or location.startswith(site.family):
+        host = authority.partition(":")[0].lower()
+        if host == "localhost" and not site.is_localhost:
+            rule = f"its host is not {site.host}. In Wagtail, correct the site's hostname"
+            raise invalid("page", location, rule)
+        if host != site.host or location.startswith(site.family):
             return location
         return site.origin + slash + path
 

@@ -81,7 +81,9 @@ class Live:
             # After a scan every body is on the shelf, so this cannot happen twice.
             section = section_of_file(name)
             pieces = [
-                p for each in self._providers(section) for p in self._render_all(each, section)
+                p
+                for each in self._providers(section)
+                for p in self._render_all(each, section, always=True)
             ]
             self._layouts[section] = self._lay_out(section, pieces, keep=True)
             return self._read(name)
@@ -156,10 +158,14 @@ class Live:
             _section_names.set((self._site, name), {piece.section for piece in pieces})
         return pieces
 
-    def _render_all(self, name: str, section: str | None, keep: bool = True) -> list[Piece]:
+    def _render_all(
+        self, name: str, section: str | None, keep: bool = False, always: bool = False
+    ) -> list[Piece]:
         reader = self._engine.reader(name)
         with self._engine.running(name):
             jobs = reader.plan([section] if section else None, {})
+        # Rendering one range again costs less than shelving them all, which may be gigabytes.
+        keep = always or (keep and len(jobs) == 1)
         pieces = [piece for job in jobs for piece in self._render(job, keep)]
         if sum(piece.count for piece in pieces) >= SMALL and not settings.DEBUG:
             _plans.set((self._site, name, section), pieces)

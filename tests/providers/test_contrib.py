@@ -189,10 +189,12 @@ def test_loose_values():
                 {"location": BASE + "None"},
                 {"location": "/d", "priority": "high"},
                 {"location": "https://other.example/"},
+                {"location": "http://localhost/"},
             )
         }
     )
-    assert build_sitemaps().skipped == 4
+    reasons = build_sitemaps().sites[0].skipped_rows
+    assert len(reasons) == 5 and "its host is not example.com" in reasons[-1]
     xml = crawl()["raw"]
     assert paths(xml) == ["/a", "/b", "/c"]
     assert find(xml, "//s:priority/text()") == ["0.7", "0.0"]

@@ -3,6 +3,7 @@
 import errno
 import gzip
 import json
+import sys
 from datetime import datetime, timedelta
 from itertools import count
 
@@ -232,6 +233,23 @@ def test_a_lost_database_connection(settings):
     settings.PHIL_SITEMAP_SERVE_BUILT = False
     with connection.execute_wrapper(refuse):
         get("/sitemap.xml", 503)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses RLIMIT_FSIZE")
+def test_a_disk_that_refuses_the_rest_of_a_file(project):
+    project.fill(5_000)
+    project.manage("build_sitemaps")
+    before = sorted(project.folder.glob(".sitemaps/*/*/*"))
+    project.sql("UPDATE testapp_article SET slug = 'new' || id")
+    code = """
+        import resource
+        from django.core.management import execute_from_command_line
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+        execute_from_command_line(["manage.py", "build_sitemaps"])
+    """
+    assert "CommandError: Could not write" in project.python(code, check=False).stderr
+    assert sorted(project.folder.glob(".sitemaps/*/*/*")) == before
+    project.manage("build_sitemaps", "--status")
 
 
 def test_builds_killed_at_random_moments(project):
