@@ -164,6 +164,8 @@ def test_an_endpoint_that_is_down(engine, site, settings):
     site["/new"] = {}
     settings.PHIL_SITEMAP_INDEXNOW_ENDPOINT = f"http://127.0.0.1:{free_port()}/"
     assert "IndexNow failed" in command()
+    settings.PHIL_SITEMAP_INDEXNOW_ENDPOINT = f"{engine.url}/é"
+    assert "IndexNow failed" in command()
 
 
 def test_a_damaged_earlier_file_or_record_is_reported(engine, site):

@@ -43,7 +43,7 @@ def send(url: str, json: bytes | None = None) -> None:
                 break
         except OSError as error:
             reason = str(error)
-        except HTTPException as error:
+        except (HTTPException, ValueError) as error:
             reason = type(error).__name__
         if attempt < ATTEMPTS:
             time.sleep(wait)

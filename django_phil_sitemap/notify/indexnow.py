@@ -4,6 +4,7 @@ That build is kept as a manifest of its own kind, which also keeps its files fro
 """
 
 import json
+import sqlite3
 from contextlib import closing
 from datetime import datetime
 
@@ -42,7 +43,7 @@ def announce(store: Store, key: str, report: SiteReport, deliver: bool) -> None:
                 for urls in batches:
                     send(conf.indexnow_endpoint, _body(store.site, key, urls))
                     sent += len(urls)
-        except NotDelivered as error:
+        except (NotDelivered, sqlite3.Error) as error:
             hint = _HINTS.get(str(error), "")
             report.warnings.append(f"IndexNow failed: {error}.{hint} The next build sends again.")
             return

@@ -37,8 +37,9 @@ class _Stale(Exception):
 class Live:
     """One request's view of a site. Close it afterwards."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, declared_only: bool = False) -> None:
         self._site = site
+        self._declared_only = declared_only
         self._engine = Engine(site, datetime.now(UTC))
         self._shelf = Shelf()
         self._slots: dict[int, tuple[Piece, Slot]] = {}
@@ -126,12 +127,14 @@ class Live:
         return pieces if pieces[0].size else self._scan(name, section, keep)
 
     def _providers(self, section: str) -> list[str]:
-        return [
-            name
-            for name in self._engine.names
-            if self._engine.may_have(name, section)
-            and ((known := _section_names.get((self._site, name))) is None or section in known)
-        ]
+        def is_ruled_out(name: str) -> bool:
+            if self._engine.sections(name) is not None:
+                return False
+            known = _section_names.get((self._site, name))
+            return self._declared_only or (known is not None and section not in known)
+
+        names = self._engine.names
+        return [n for n in names if self._engine.may_have(n, section) and not is_ruled_out(n)]
 
     def _learn_names(self, providers: Iterable[str]) -> None:
         """So that unknown names do not each run a provider that has not declared its own."""

@@ -88,7 +88,8 @@ class Source:
         return self.published is not None and section not in self.published.live
 
     def _render(self) -> Live:
-        self._live = self._live or Live(self.site)
+        # In a built site only live sections get here, and their providers declare them.
+        self._live = self._live or Live(self.site, declared_only=self.published is not None)
         return self._live
 
     def _live_files(self, published: Published) -> list[str]:

@@ -315,6 +315,13 @@ class TestLiveSections:
         build_sitemaps()
         get("/sitemap.xml")
 
+    def test_serving_one_runs_no_built_provider(self):
+        plain("news", [], live=True)
+        built = provider(UrlProvider, "Built", provide=lambda s, c, _: c.add(s.url("/"), "a"))
+        build_sitemaps()
+        built.provide = lambda *args: 1 / 0
+        get("/sitemap-news.xml", 404)
+
     def test_a_built_section_can_become_live(self):
         plain("a", ["/a"])
         news = plain("news", locations := numbered(200))
