@@ -68,7 +68,7 @@ def use(provider):
     if provider == "ManySites":
         settings.PHIL_SITEMAP_BASE_URL = None
         settings.PHIL_SITEMAP_SITES = [
-            f"https://t{n}.example.com" for n in range(min(providers.ROWS, 200))
+            f"https://t{n + 1}.example.com" for n in range(min(providers.ROWS, 200))
         ]
 
 

@@ -86,7 +86,7 @@ class PlainManySections(UrlProvider):
 
 class ManySites(Fast):
     def get_queryset(self):
-        return Article.objects.filter(tenant=int(self.domain.partition(".")[0][1:]))
+        return Article.objects.filter(tenant=int(self.domain.partition(".")[0][1:]) % 200)
 
 
 class ManyFiles(Fast):
