@@ -32,7 +32,7 @@ from .sites.resolver import base_urls, site_at, why_not_served
 
 # Called with the base URL, the jobs done, the jobs in all, and the pages so far.
 Progress = Callable[[str, int, int, int], None]
-EXPECTED = (BuildError, ProviderError, StorageFault, ImproperlyConfigured, InvalidSitemap)
+_EXPECTED = (ProviderError, StorageFault, ImproperlyConfigured, InvalidSitemap)
 
 
 def build_sitemaps(
@@ -95,9 +95,7 @@ def one_error() -> Iterator[None]:
     """Turns whatever stops a build into a BuildError."""
     try:
         yield
-    except BuildError:
-        raise
-    except EXPECTED as error:
+    except _EXPECTED as error:
         raise BuildError(str(error)) from error
     except (DatabaseError, OSError) as error:
         raise BuildError(f"{type(error).__name__}: {error}") from error

@@ -33,6 +33,7 @@ class ContribProvider(UrlProvider):
         self.section = as_section(key)
         self._entry = entry
         self._first: Any = ()
+        self._is_paged = False
 
     def provide(self, container: UrlContainer, section: str | None) -> None:
         for number in range(1, self.paginator.num_pages + 1):
@@ -41,27 +42,28 @@ class ContribProvider(UrlProvider):
 
     @cached_property
     def paginator(self) -> Any:
-        # Some classes learn their site in get_urls(), so that runs first, on one item.
-        sitemap = self._sitemap
-        limit, sitemap.limit = sitemap.limit, 1
+        # Some classes learn their site in get_urls(), so that runs first, on pages of one item.
         self._first = self._get_urls(1)
-        sitemap.limit = limit
-        if sitemap.paginator.per_page == 1:
+        paginator = self._sitemap.paginator
+        paginator.per_page = paginator.own_per_page
+        # Only a class that asked its paginator for the page can have its pages resized.
+        self._is_paged = vars(paginator).pop("num_pages", None) is not None
+        if self._is_paged:
+            per_file = conf.limits(paginator.per_page).entries
             # A class holds a whole page of items in memory, so a full file is read as two.
-            self.pages_per_file = 2 if limit == MAX_ENTRIES else 1
-            sitemap.limit = sitemap.paginator.per_page = limit // self.pages_per_file
-            vars(sitemap.paginator).pop("num_pages", None)
-        return sitemap.paginator
+            self.pages_per_file = 2 if per_file == MAX_ENTRIES else 1
+            paginator.per_page = per_file // self.pages_per_file
+        return paginator
 
     def sample(self) -> Iterator[Url]:
-        """The pages of the first item."""
-        for info in self._first if self.paginator.count else ():
+        """The pages of the first item, once the paginator has been read."""
+        for info in self._first if self._is_paged else ():
             with suppress(*BAD_ROW):
                 yield self._url_from(info)
 
     def page(self, number: int) -> Iterator[Url]:
-        # A class that has no items() to page over has already given everything.
-        for info in self._get_urls(number) if self.paginator.count else self._first:
+        """Call it with a number from the paginator."""
+        for info in self._get_urls(number) if self._is_paged or number > 1 else self._first:
             self._tally.rows += 1
             try:
                 yield from self._site.select([self._url_from(info)])
@@ -122,14 +124,16 @@ class ContribProvider(UrlProvider):
         sitemap.__class__ = _adapted(cls)
         sitemap._phil_sitemap_row = self._row
         sitemap.protocol = self._site.scheme
-        sitemap.limit = min(getattr(sitemap, "limit", math.inf), conf.limits().entries)
         return sitemap
 
 
 @cache
 def _adapted(cls: type) -> Any:
     def paginator(self: Any) -> Any:
-        return super(adapted, self).paginator
+        made = super(adapted, self).paginator
+        made.own_per_page, made.per_page = made.per_page, 1
+        vars(made).pop("num_pages", None)
+        return made
 
     def items(self: Any) -> Any:
         found = super(adapted, self).items()

@@ -7,6 +7,7 @@ from django.contrib.flatpages.models import FlatPage
 from django.contrib.flatpages.sitemaps import FlatPageSitemap
 from django.contrib.sitemaps import GenericSitemap, Sitemap, views
 from django.contrib.sites.models import Site
+from django.core.paginator import Paginator
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -154,6 +155,36 @@ def test_full_files_are_read_in_halves_and_match_contribs_pages():
     register_contrib_sitemaps({"n": Numbers})
     built = same_live_and_built()
     assert (len(built["n_0"]), built["n_1"][0], len(built["n_1"])) == (50_000, "/50000", 25_001)
+
+
+class Newest(Articles):
+    limit = 3
+
+    def items(self):
+        return Article.objects.order_by("pk")[: self.limit]
+
+
+class OwnPaging(Articles):
+    limit = 2
+
+    def get_urls(self, page=1, site=None, protocol=None):
+        rows = Paginator(self.items(), self.limit).page(page)
+        return [{"location": row.get_absolute_url()} for row in rows]
+
+
+class NoItems(Sitemap):
+    def get_urls(self, page=1, site=None, protocol=None):
+        return [{"location": path} for path in slugs(1, 2, 3)[: self.limit]]
+
+
+@pytest.mark.parametrize("entry", [Newest, OwnPaging, NoItems])
+@pytest.mark.parametrize("per_file", [1, 50_000])
+def test_a_class_that_uses_its_limit_loses_no_page(settings, entry, per_file):
+    settings.PHIL_SITEMAP_PER_FILE = per_file
+    articles(3)
+    register_contrib_sitemaps({"articles": entry})
+    same_live_and_built()
+    assert pages() == slugs(1, 2, 3)
 
 
 def test_rows_that_tie_are_ordered_by_key():
