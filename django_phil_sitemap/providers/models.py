@@ -15,7 +15,7 @@ from .base import UrlProvider
 from .languages import Languages, language_codes
 from .lookups import AnyQuerySet, alias, file_locator, is_to_many, output_field, read, read_all
 from .rows import reads_by_key, yields_instances
-from .sections import as_section, section_for
+from .sections import KEPT_WITH_HASH, as_section, section_for
 from .tally import BAD_ROW
 
 _SECTION = "phil_sitemap_section"
@@ -119,11 +119,9 @@ class ModelProvider(UrlProvider):
         """Rules out most names without a query."""
         if self._overrides("get_section_name", "get_sections"):
             return True
-        return (
-            section.startswith(self._section[:55])
-            if self.section_field
-            else section == self._section
-        )
+        if self.section_field:
+            return section.startswith(self._section[:KEPT_WITH_HASH])
+        return section == self._section
 
     def _rows_of(self, section: str) -> AnyQuerySet:
         if not self.section_field:

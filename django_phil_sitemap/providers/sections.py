@@ -7,6 +7,9 @@ from django.utils.text import slugify
 
 from ..protocol.names import MAX_SECTION, is_section, section_named
 
+# How much of a name stays in front of a hyphen and an eight-digit hash.
+KEPT_WITH_HASH = MAX_SECTION - 9
+
 
 def section_for(value: object, prefix: str = "") -> str:
     """A valid name: the slug of the value, with a short hash if the slug cannot stand for it."""
@@ -16,7 +19,7 @@ def section_for(value: object, prefix: str = "") -> str:
     if slug and len(name) <= MAX_SECTION and not _has_other_script(text):
         return name
     digest = hashlib.sha256(f"{prefix} {text}".encode(errors="replace")).hexdigest()[:8]
-    return f"{name[: MAX_SECTION - 9]}-{digest}".lstrip("-")
+    return f"{name[:KEPT_WITH_HASH]}-{digest}".lstrip("-")
 
 
 def as_section(name: object) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property, partial
+from functools import partial
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -12,7 +12,7 @@ from ..conf import conf
 from ..protocol.limits import Limits
 from ..protocol.reader import read_batches
 from ..protocol.splitter import B, Part, Splitter, split
-from ..protocol.writer import head
+from ..protocol.writer import FOOT, head
 from ..providers import registry
 from ..providers.base import UrlProvider
 from ..providers.contrib import ContribProvider
@@ -21,7 +21,7 @@ from ..providers.problems import class_problems, queryset_problems
 from ..providers.rows import plain_key, reads_by_key
 from ..providers.tally import GaveUp, Tally
 from ..sites.site import Site
-from .jobs import Job, Piece, fit_one_file
+from .jobs import Job, Piece
 from .ranges import RangeReader
 from .readers import ContribReader, Reader
 
@@ -44,12 +44,9 @@ class Engine:
         self.now = now
         self.head = head(conf.stylesheet)
         self._makers = registry.providers()
+        self.names = list(self._makers)
         self._providers: dict[str, UrlProvider] = {}
         self._readers: dict[str, Reader] = {}
-
-    @cached_property
-    def names(self) -> list[str]:
-        return list(self._makers)
 
     @contextmanager
     def running(self, name: str) -> Iterator[None]:
@@ -114,7 +111,12 @@ class Engine:
         return tally
 
     def fit_one_file(self, pieces: list[Piece]) -> bool:
-        return fit_one_file(pieces, self.head, conf.limits().size)
+        frames = (len(pieces) - 1) * (len(self.head) + len(FOOT))
+        return conf.limits(min(piece.per_file for piece in pieces)).allow(
+            sum(piece.count for piece in pieces),
+            sum(piece.size for piece in pieces) - frames,
+            sum(piece.news for piece in pieces),
+        )
 
     def merge(self, xmls: Iterable[bytes], new_body: Callable[[], B]) -> Part[B]:
         """One file from rendered pieces that fit one."""

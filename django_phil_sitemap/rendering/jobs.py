@@ -1,12 +1,9 @@
 """A unit of work, and what it gives. Both are small and go through JSON unchanged."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any
-
-from ..protocol.limits import Limits
-from ..protocol.writer import FOOT
 
 
 @dataclass(frozen=True)
@@ -45,12 +42,3 @@ def range_jobs(provider: str, section: str, edges: Iterable[Any], kept: bool = F
 
 def distinct(starts: Iterable[Any]) -> list[Any]:
     return [start for start, _ in groupby(starts)]
-
-
-def fit_one_file(pieces: Sequence[Piece], head: bytes, max_bytes: int) -> bool:
-    frames = (len(pieces) - 1) * (len(head) + len(FOOT))
-    return Limits(min(piece.per_file for piece in pieces), max_bytes).allow(
-        sum(piece.count for piece in pieces),
-        sum(piece.size for piece in pieces) - frames,
-        sum(piece.news for piece in pieces),
-    )
