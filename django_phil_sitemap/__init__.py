@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .building import build_sitemaps
-    from .protocol.errors import InvalidSitemap
     from .protocol.memory import Sitemap, UrlContainer, XmlWriter
-    from .protocol.news import News
-    from .protocol.pages import Alternate, Image, Url
+    from .protocol.pages import Alternate, Image, News, Url
+    from .protocol.rules import InvalidSitemap
     from .protocol.values import ChangeFrequency
     from .protocol.video import Video
     from .providers.base import UrlProvider
@@ -26,9 +25,9 @@ _MODULES = {
     "BuildError": "publishing.errors",
     "ChangeFrequency": "protocol.values",
     "Image": "protocol.pages",
-    "InvalidSitemap": "protocol.errors",
+    "InvalidSitemap": "protocol.rules",
     "ModelProvider": "providers.models",
-    "News": "protocol.news",
+    "News": "protocol.pages",
     "Report": "publishing.report",
     "Sitemap": "protocol.memory",
     "Url": "protocol.pages",

@@ -12,8 +12,8 @@ from django.db import Error as DatabaseError
 
 from .conf import NAMES, conf
 from .notify import notify_engines
-from .protocol.errors import InvalidSitemap
 from .protocol.names import check_section
+from .protocol.rules import InvalidSitemap
 from .protocol.times import UTC
 from .publishing import cleanup
 from .publishing.errors import BuildError, StorageFault
@@ -25,8 +25,8 @@ from .publishing.published import read_published
 from .publishing.report import Report, SiteReport
 from .publishing.store import Store
 from .publishing.worker import Result, Worker, accept
-from .rendering.engine import Engine, ProviderError
-from .rendering.jobs import Job
+from .readers.jobs import Job
+from .rendering.renderer import ProviderError, Renderer
 from .signals import sitemaps_built
 from .sites.resolver import base_urls, site_at, why_not_served
 
@@ -107,11 +107,11 @@ def start(report: SiteReport, options: Options) -> tuple[Worker, list[Job]]:
     report.base_url, report.index_url = site.base_url, site.index_url
     report.location = store.describe()
     # The clock is read first: a file that is reused was then named after the build began.
-    engine = Engine(site, datetime.now(UTC))
+    renderer = Renderer(site, datetime.now(UTC))
     published = read_published(store)
     report.warnings += [f"{fault} It is ignored." for fault in published.faults]
-    build, jobs = plan_build(engine, published, options)
-    return Worker(build, engine, store, published), jobs
+    build, jobs = plan_build(renderer, published, options)
+    return Worker(build, renderer, store, published), jobs
 
 
 def follow_up(worker: Worker, manifest: Manifest, report: SiteReport) -> None:

@@ -17,8 +17,8 @@ from .publishing.published import Published, read_published
 from .publishing.report import Report, SiteReport
 from .publishing.store import Store
 from .publishing.worker import Result, Worker, accept
-from .rendering.engine import Engine
-from .rendering.jobs import Job
+from .readers.jobs import Job
+from .rendering.renderer import Renderer
 from .sites.resolver import site_at
 
 logger = logging.getLogger("django_phil_sitemap")
@@ -89,7 +89,7 @@ def _worker(data: Json, published: Published | None = None) -> Worker:
     build = Build.from_json(data)
     store = Store(site_at(build.base_url))
     return Worker(
-        build, Engine(store.site, build.moment), store, published or read_published(store)
+        build, Renderer(store.site, build.moment), store, published or read_published(store)
     )
 
 

@@ -9,10 +9,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.urls import NoReverseMatch, Resolver404, resolve, reverse
 from django.utils import translation
 
-from .conf import NAMES, PREFIX, conf
-from .environment import login_is_required
-from .protocol.errors import InvalidSitemap
-from .protocol.limits import MAX_BYTES, MAX_ENTRIES
+from .conf import NAMES, PREFIX, conf, login_is_required
+from .protocol.rules import MAX_BYTES, MAX_ENTRIES, InvalidSitemap
 from .providers import registry
 from .providers.base import UrlProvider, dotted_path
 from .providers.models import ModelProvider
@@ -144,7 +142,7 @@ def _providers() -> Messages:
     declared: dict[str, list[UrlProvider]] = {}
     with Site("http://localhost", "/").pinned():
         for cls in registry.classes:
-            # An __init__ may make a query. The engine checks such a class when it first runs.
+            # An __init__ may make a query. The renderer checks such a class when it first runs.
             if (name := dotted_path(cls)) in left_out or cls.__init__ is not object.__init__:
                 continue
             provider = cls()

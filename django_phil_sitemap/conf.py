@@ -1,14 +1,17 @@
-"""The PHIL_SITEMAP_* settings: typed, and uncached so that override_settings works."""
+"""How the project is set up. Settings are typed, and uncached so that override_settings works."""
 
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.utils.module_loading import import_string
 
-from .protocol.limits import MAX_BYTES, MAX_ENTRIES, Limits
+from .protocol.rules import MAX_BYTES, MAX_ENTRIES, InvalidSitemap, Limits
+from .protocol.values import check_hreflang, language_code
 
 PREFIX = "PHIL_SITEMAP_"
 DEFAULT_STORAGE = "sitemaps"
@@ -31,6 +34,30 @@ class Settings:
         except ImportError as error:
             raise _wrong("SITES", f"a list of base URLs or a dotted path ({error})") from error
         raise _wrong("SITES", "a list of base URLs or the dotted path of a callable")
+
+    @property
+    def site_context(self) -> Callable[[str], AbstractContextManager[object]] | None:
+        """What stands in for the project's middleware, given a site's base URL."""
+        path = _text("SITE_CONTEXT")
+        try:
+            if path is None or callable(import_string(path)):
+                return import_string(path) if path else None
+        except ImportError as error:
+            raise _wrong("SITE_CONTEXT", f"a dotted path ({error})") from error
+        raise _wrong("SITE_CONTEXT", "the dotted path of a context manager")
+
+    @property
+    def hreflangs(self) -> dict[str, str]:
+        """The hreflang of each of Django's language codes that is not its own."""
+        value = _get("HREFLANGS", {})
+        try:
+            return {language_code(code): check_hreflang(tag) for code, tag in value.items()}
+        except (AttributeError, InvalidSitemap) as error:
+            raise _wrong("HREFLANGS", 'a mapping such as {"jp": "ja"}') from error
+
+    @property
+    def max_age(self) -> int:
+        return _number("MAX_AGE", 300, lowest=0)
 
     @property
     def per_file(self) -> int:
@@ -101,6 +128,21 @@ conf = Settings()
 NAMES = [name for name, value in vars(Settings).items() if isinstance(value, property)]
 
 
+def under_test() -> bool:
+    """Whether Django's test environment is set up. It has no public flag."""
+    utils = sys.modules.get("django.test.utils")
+    return hasattr(getattr(utils, "_TestState", None), "saved_data")
+
+
+def login_is_required() -> bool:
+    """Whether LoginRequiredMiddleware, or a subclass, is installed."""
+    return any(
+        base.__name__ == "LoginRequiredMiddleware"
+        for path in settings.MIDDLEWARE
+        for base in getattr(import_string(path), "__mro__", ())
+    )
+
+
 def _get(name: str, default: object = None) -> Any:
     value = getattr(settings, PREFIX + name, None)
     return default if value is None else value
@@ -126,10 +168,10 @@ def _texts(name: str) -> list[str]:
     return [str(value).strip() for value in values]
 
 
-def _number(name: str, default: int) -> int:
+def _number(name: str, default: int, lowest: int = 1) -> int:
     digits = str(_get(name, default)).strip()
-    if not re.fullmatch("[1-9][0-9]*", digits):
-        raise _wrong(name, "a whole number above zero")
+    if not re.fullmatch("0|[1-9][0-9]*", digits) or int(digits) < lowest:
+        raise _wrong(name, "a whole number above zero" if lowest else "a whole number")
     return int(digits)
 
 

@@ -18,12 +18,12 @@ from .conf import conf
 from .protocol import writer
 from .protocol.names import is_file, is_section
 from .publishing.errors import StorageFault
-from .rendering.engine import ProviderError
+from .rendering.renderer import ProviderError
 from .serving import formats, redirects
 from .serving.documents import Document
+from .serving.files import SiteFiles
 from .serving.responses import CONTENT_TYPES, respond, unavailable
 from .serving.robots import sitemap_line
-from .serving.source import Source
 from .sites.resolver import UnknownSite, site_for
 
 logger = logging.getLogger("django_phil_sitemap")
@@ -43,7 +43,7 @@ def _with_source(view: View) -> View:
     @wraps(view)
     def wrapper(request: HttpRequest, **kwargs: str) -> HttpResponse:
         try:
-            with closing(Source(site_for(request))) as source:
+            with closing(SiteFiles(site_for(request))) as source:
                 return view(request, source, **kwargs)
         except UnknownSite as error:
             logger.warning("No sitemap for this request. %s", error)
@@ -61,7 +61,7 @@ def _with_source(view: View) -> View:
 
 @_read_only
 @_with_source
-def index(request: HttpRequest, source: Source, extension: str = "xml") -> HttpResponse:
+def index(request: HttpRequest, source: SiteFiles, extension: str = "xml") -> HttpResponse:
     if "p" in request.GET:
         return _redirect(request, f"sitemap.{extension}")
     document = source.index()
@@ -72,7 +72,9 @@ def index(request: HttpRequest, source: Source, extension: str = "xml") -> HttpR
 
 @_read_only
 @_with_source
-def file(request: HttpRequest, source: Source, file: str, extension: str = "xml") -> HttpResponse:
+def file(
+    request: HttpRequest, source: SiteFiles, file: str, extension: str = "xml"
+) -> HttpResponse:
     if "p" in request.GET and (not is_file(file) or is_section(file)):
         target = redirects.contrib_page(source, file, request.GET["p"])
     elif document := is_file(file) and source.file(file):
@@ -87,7 +89,7 @@ def file(request: HttpRequest, source: Source, file: str, extension: str = "xml"
 
 @_read_only
 @_with_source
-def feed(request: HttpRequest, source: Source, section: str, extension: str) -> HttpResponse:
+def feed(request: HttpRequest, source: SiteFiles, section: str, extension: str) -> HttpResponse:
     document = is_section(section) and formats.feed(source, section, extension)
     if not document:
         raise Http404("There is no such feed.")

@@ -10,7 +10,7 @@ import time_machine
 from django.urls import is_valid_path
 
 from django_phil_sitemap import News, UrlProvider, build_sitemaps
-from django_phil_sitemap.environment import under_test
+from django_phil_sitemap.conf import under_test
 from django_phil_sitemap.notify import http
 
 from .helpers import BASE, NOON, UTC, articles, command, get, model, provider, published, store

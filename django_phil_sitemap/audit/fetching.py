@@ -9,7 +9,7 @@ from urllib.parse import unquote, urljoin
 from django.test import Client
 
 from ..protocol.addresses import canonical
-from ..protocol.errors import InvalidSitemap
+from ..protocol.rules import InvalidSitemap
 from ..sites.site import Site
 from .findings import Audit
 

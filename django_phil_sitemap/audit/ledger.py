@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hashlib import blake2b
 
 from ..protocol.reader import read_alternates
-from ..protocol.writer import NEWS_TAG, Batch
+from ..protocol.writer import NEWS_TAG, Entries
 from ..scratch import scratch_database
 from .findings import Audit
 
@@ -44,7 +44,7 @@ class Ledger:
     def close(self) -> None:
         self._database.close()
 
-    def add(self, file: str, batch: Batch) -> None:
+    def add(self, file: str, batch: Entries) -> None:
         lists: dict[tuple[tuple[str, str], ...], bytes] = {}
         pages = []
         for loc, entry in zip(batch.locs, batch.entries, strict=True):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from urllib.parse import urljoin
 
-from ..protocol.errors import InvalidSitemap
+from ..protocol.rules import InvalidSitemap
 from ..sites.site import Site
 from .fetching import body_of, get
 from .findings import Audit

@@ -11,12 +11,12 @@ from django.test import override_settings
 from ..protocol.names import section_of_file
 from ..protocol.reader import read_batches
 from ..protocol.times import UTC, instant, newest
-from ..protocol.writer import Batch
+from ..protocol.writer import Entries
 from ..publishing.errors import Damaged, StorageFault
 from ..publishing.published import Published
-from ..rendering.engine import Engine, ProviderError
 from ..rendering.live import Live
-from ..serving.source import Source
+from ..rendering.renderer import ProviderError, Renderer
+from ..serving.files import SiteFiles
 from ..sites.resolver import site_at
 from ..sites.site import Site
 from .fetching import check_page, check_status, get
@@ -34,7 +34,7 @@ def audit_sites(base_urls: Iterable[str], sample: int | None, max_age: timedelta
     with closing(Ledger(audit)) as ledger, override_settings(ALLOWED_HOSTS=["*"]):
         for site in map(site_at, base_urls):
             try:
-                with closing(Source(site)) as source:
+                with closing(SiteFiles(site)) as source:
                     _SiteAudit(audit, ledger, source, sample).run(max_age)
                 directories.append(site.directory)
             except (StorageFault, ProviderError) as error:
@@ -44,7 +44,7 @@ def audit_sites(base_urls: Iterable[str], sample: int | None, max_age: timedelta
 
 
 class _SiteAudit:
-    def __init__(self, audit: Audit, ledger: Ledger, source: Source, sample: int | None) -> None:
+    def __init__(self, audit: Audit, ledger: Ledger, source: SiteFiles, sample: int | None) -> None:
         self.audit = audit
         self.ledger = ledger
         self.source = source
@@ -67,8 +67,8 @@ class _SiteAudit:
         for section in published.sections:
             if self.now - (built := published.sources[section].finished) > max_age:
                 self.audit.add("old-build", f"{section} (built {built:%F %T} UTC)")
-        engine = Engine(self.site, self.now)
-        declared = {section for name in engine.names for section in engine.sections(name) or ()}
+        renderer = Renderer(self.site, self.now)
+        declared = {section for name in renderer.names for section in renderer.sections(name) or ()}
         with closing(Live(self.site)) as live:
             declared.update(live.undeclared_sections())
             for section in sorted(declared - published.sections.keys() - published.live):
@@ -97,7 +97,7 @@ class _SiteAudit:
             self.audit.add("damaged", str(error))
         return b""
 
-    def _check_pages(self, file: str, batch: Batch) -> None:
+    def _check_pages(self, file: str, batch: Entries) -> None:
         self.audit.pages += len(batch.locs)
         self.ledger.add(file, batch)
         latest = newest(batch.lastmods)

@@ -2,8 +2,7 @@
 
 from django.conf import settings
 
-from ..conf import conf
-from ..environment import under_test
+from ..conf import conf, under_test
 from ..publishing.report import SiteReport
 from ..publishing.store import Store
 

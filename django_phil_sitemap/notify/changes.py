@@ -7,7 +7,7 @@ from hashlib import blake2b
 from ..protocol.reader import read_batches, without_news
 from ..publishing.blobs import read_xml
 from ..publishing.errors import Damaged
-from ..publishing.manifest import File
+from ..publishing.manifest import PublishedFile
 from ..publishing.store import Store
 from ..scratch import scratch_database
 
@@ -20,7 +20,11 @@ _CHANGED = """
 
 
 def changed_pages(
-    store: Store, before: Iterable[File], after: Iterable[File], size: int, warnings: list[str]
+    store: Store,
+    before: Iterable[PublishedFile],
+    after: Iterable[PublishedFile],
+    size: int,
+    warnings: list[str],
 ) -> Generator[list[str], None, None]:
     """The addresses added, removed or changed, in batches. A page that only moved is none."""
     old, new = ({file.blob.hash: file.blob for file in files} for files in (before, after))

@@ -7,9 +7,8 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
-from .errors import invalid
 from .hosts import canonical_host
-from .limits import MAX_ADDRESS
+from .rules import MAX_ADDRESS, invalid
 from .values import as_text
 
 # Characters that stay as they are, in a path and in a query.

@@ -7,10 +7,9 @@ from typing import Protocol
 
 from . import names
 from .addresses import canonical
-from .errors import InvalidSitemap
-from .limits import MAX_BYTES, MAX_ENTRIES, MAX_NEWS, Limits
 from .pages import Url, check_url
-from .splitter import B, Nowhere, Part, split
+from .rules import MAX_BYTES, MAX_ENTRIES, MAX_NEWS, InvalidSitemap, Limits
+from .splitter import B, Nowhere, OpenFile, split
 from .times import newest, w3c
 from .values import check_instances
 from .writer import head, write_index, write_urls
@@ -96,7 +95,7 @@ class XmlWriter:
         return write_index(list(lastmods.items())).decode()
 
 
-def _split(urls: Sequence[Url], new_body: Callable[[], B], limits: Limits) -> list[Part[B]]:
+def _split(urls: Sequence[Url], new_body: Callable[[], B], limits: Limits) -> list[OpenFile[B]]:
     places = range(len(urls))
     batches = (
         write_urls(urls[start : start + _BATCH], places[start : start + _BATCH])

@@ -2,7 +2,7 @@
 
 import re
 
-from .errors import invalid
+from .rules import invalid
 
 MAX_SECTION = 64
 _SECTION = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{MAX_SECTION - 1}}}").fullmatch

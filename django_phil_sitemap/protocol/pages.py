@@ -1,16 +1,14 @@
-"""A page, its versions in other languages, and its images."""
+"""A page, its versions in other languages, its images and its news."""
 
 from collections.abc import Iterable
 from dataclasses import FrozenInstanceError, dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any, final
 
 from .addresses import canonical
-from .errors import invalid
-from .limits import MAX_IMAGES
-from .news import News
+from .rules import MAX_IMAGES, invalid
 from .times import check_time
 from .values import (
     ChangeFrequency,
@@ -19,8 +17,11 @@ from .values import (
     check_hreflang,
     check_instances,
     check_priority,
+    check_text,
 )
 from .video import Video
+
+NEWS_LIFETIME = timedelta(days=2)
 
 
 @dataclass(frozen=True, init=False)
@@ -42,6 +43,34 @@ class Image:
 
     def __init__(self, loc: str, *, allow_localhost: bool = False) -> None:
         vars(self)["loc"] = canonical(loc, allow_localhost)
+
+
+@dataclass(frozen=True, kw_only=True)
+class News:
+    """What makes a page a news article. Builds and views drop it after two days."""
+
+    publication_name: str
+    language: str
+    publication_date: date
+    title: str
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            publication_name=check_text(self.publication_name, "publication_name"),
+            language=_check_language(self.language),
+            publication_date=check_time(self.publication_date, "publication_date"),
+            title=check_text(self.title, "news title"),
+        )
+
+
+def _check_language(value: str) -> str:
+    """Google takes a bare language, except for the two ways of writing Chinese."""
+    language, *rest = check_hreflang(value).split("-")
+    if language == "x":
+        raise invalid("news language", value, "name a language")
+    if language != "zh":
+        return language
+    return "zh-tw" if rest and rest[0] in ("Hant", "TW", "HK", "MO") else "zh-cn"
 
 
 @dataclass(init=False, slots=True, unsafe_hash=True)

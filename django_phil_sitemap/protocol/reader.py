@@ -5,20 +5,20 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from .writer import NEWS_TAG, Batch
+from .writer import NEWS_TAG, Entries
 
 _START = re.compile(r"<url><loc>([^<]*)</loc>(?:<lastmod>([^<]*))?")
 _LOC = re.compile(r"<loc>([^<]*)")
 _ALTERNATE = re.compile(r' hreflang="([^"]*)" href="([^"]*)"/>')
 
 
-def read_batches(xml: bytes) -> Iterator[Batch]:
+def read_batches(xml: bytes) -> Iterator[Entries]:
     lines = io.TextIOWrapper(io.BytesIO(xml), "utf-8", newline="\n")
     while chunk := list(islice(lines, 2_000)):
         entries = [line for line in chunk if line.startswith("<url>")]
         starts = _START.findall("".join(entries))
         locs = [_unescape(loc) if "&" in loc else loc for loc, _ in starts]
-        yield Batch(locs, entries, [lastmod or None for _, lastmod in starts])
+        yield Entries(locs, entries, [lastmod or None for _, lastmod in starts])
 
 
 def read_locs(xml: bytes) -> str:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Any, Generic, Protocol, TypeVar
 
-from .errors import InvalidSitemap, invalid
-from .limits import Limits
+from .rules import InvalidSitemap, Limits, invalid
 from .times import newest
-from .writer import FOOT, NEWS_TAG, Batch
+from .writer import FOOT, NEWS_TAG, Entries
 
 _NEWS_TAG = NEWS_TAG.encode()
 
@@ -19,7 +18,7 @@ class Body(Protocol):
 B = TypeVar("B", bound=Body)
 
 
-class Part(Generic[B]):
+class OpenFile(Generic[B]):
     """One file, streamed into `body`.
 
     It holds the rows from the key `start` on. `cut_at` is the key where the next file takes
@@ -37,7 +36,7 @@ class Part(Generic[B]):
         self._seen: set[str] = set()
         body.write(head)
 
-    def take(self, batch: Batch) -> bool:
+    def take(self, batch: Entries) -> bool:
         """Add the whole batch if it fits, and none of it if not."""
         locs, entries = batch.locs, batch.entries
         if not self._seen.isdisjoint(locs):
@@ -58,7 +57,7 @@ class Part(Generic[B]):
         self.body.write(data)
         return True
 
-    def close(self) -> "Part[B]":
+    def close(self) -> "OpenFile[B]":
         self._seen = set()
         self.body.write(FOOT)
         return self
@@ -75,16 +74,18 @@ class Splitter(Generic[B]):
         new_body: Callable[[], B],
         head: bytes,
         limits: Limits,
-        keep: Callable[[Part[B]], object],
+        keep: Callable[[OpenFile[B]], object],
         start: Any = None,
         skip: Callable[[Any, InvalidSitemap], None] | None = None,
     ) -> None:
-        self._open: Callable[[Any], Part[B]] = lambda key: Part(new_body(), head, limits, key)
+        self._open: Callable[[Any], OpenFile[B]] = lambda key: OpenFile(
+            new_body(), head, limits, key
+        )
         self._keep = keep
         self._skip = skip
         self._part = self._open(start)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Entries) -> None:
         part = self._part
         if part.take(batch):
             return
@@ -107,7 +108,7 @@ class Splitter(Generic[B]):
                 raise error
             self._skip(key, error)
 
-    def finish(self, batches: Iterable[Batch] = ()) -> None:
+    def finish(self, batches: Iterable[Entries] = ()) -> None:
         for batch in batches:
             self.add(batch)
         if self._part.count:
@@ -115,9 +116,9 @@ class Splitter(Generic[B]):
 
 
 def split(
-    batches: Iterable[Batch], new_body: Callable[[], B], head: bytes, limits: Limits
-) -> list[Part[B]]:
-    parts: list[Part[B]] = []
+    batches: Iterable[Entries], new_body: Callable[[], B], head: bytes, limits: Limits
+) -> list[OpenFile[B]]:
+    parts: list[OpenFile[B]] = []
     Splitter(new_body, head, limits, parts.append).finish(batches)
     return parts
 
@@ -129,7 +130,7 @@ class Nowhere:
         pass
 
 
-def _first_of_each(batch: Batch, seen: set[str]) -> tuple[list[str], list[str]]:
+def _first_of_each(batch: Entries, seen: set[str]) -> tuple[list[str], list[str]]:
     fresh: dict[str, str] = {}
     for loc, entry in zip(batch.locs, batch.entries, strict=True):
         if loc not in seen:
@@ -137,7 +138,7 @@ def _first_of_each(batch: Batch, seen: set[str]) -> tuple[list[str], list[str]]:
     return list(fresh), list(fresh.values())
 
 
-def _row_edges(batch: Batch) -> range | list[int]:
+def _row_edges(batch: Entries) -> range | list[int]:
     """The places where a batch can be cut between two rows."""
     if batch.keys is None:
         return range(1, len(batch.locs))
@@ -145,9 +146,9 @@ def _row_edges(batch: Batch) -> range | list[int]:
     return [next(places) for _, places in rows][1:]
 
 
-def _halves(batch: Batch, edge: int) -> list[Batch]:
+def _halves(batch: Entries, edge: int) -> list[Entries]:
     locs, entries, lastmods, keys, may_have_news = batch
     return [
-        Batch(locs[half], entries[half], lastmods[half], keys and keys[half], may_have_news)
+        Entries(locs[half], entries[half], lastmods[half], keys and keys[half], may_have_news)
         for half in (slice(edge), slice(edge, None))
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
-from .errors import invalid
+from .rules import invalid
 
 UTC = timezone.utc
 _TWO = [f"{number:02}" for number in range(60)]

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from .errors import invalid
+from .rules import invalid
 
 T = TypeVar("T")
 
@@ -88,6 +88,11 @@ def check_changefreq(value: object) -> ChangeFrequency:
         return _FREQUENCIES[as_text(value, "changefreq").strip().lower()]
     except KeyError:
         raise invalid("changefreq", value, f"use one of {', '.join(_FREQUENCIES)}") from None
+
+
+def language_code(value: object) -> str:
+    """A language as Django spells it, however it was typed: fr_CA gives fr-ca."""
+    return as_text(value, "language").strip().replace("_", "-").lower()
 
 
 def check_hreflang(value: object) -> str:

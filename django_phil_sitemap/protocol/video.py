@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from typing import Any
 
 from .addresses import canonical
-from .errors import InvalidSitemap, invalid
+from .rules import InvalidSitemap, invalid
 from .times import check_time
 from .values import as_text, check_list, check_number, check_text
 

@@ -7,10 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .errors import InvalidSitemap
-from .limits import MAX_BYTES, MAX_ENTRIES
-from .news import NEWS_LIFETIME, News
-from .pages import Url
+from .pages import NEWS_LIFETIME, News, Url
+from .rules import MAX_BYTES, MAX_ENTRIES, InvalidSitemap
 from .times import UTC, instant, w3c
 from .values import ChangeFrequency
 from .video import Video
@@ -28,7 +26,7 @@ _EXTENSIONS = (
 )
 
 
-class Batch(NamedTuple):
+class Entries(NamedTuple):
     """Written pages, in columns. `keys` names the row that each came from, if any."""
 
     locs: Sequence[str]
@@ -51,14 +49,14 @@ def write_columns(
     lastmods: Sequence[str | None],
     details: Iterable[str],
     keys: Sequence[Any] | None = None,
-) -> Batch:
+) -> Entries:
     entries = [
         f"<url><loc>{loc}</loc><lastmod>{lastmod}</lastmod>{detail}</url>\n"
         if lastmod
         else f"<url><loc>{loc}</loc>{detail}</url>\n"
         for loc, lastmod, detail in zip(_addresses(locs), lastmods, details, strict=True)
     ]
-    return Batch(locs, entries, lastmods, keys, may_have_news=False)
+    return Entries(locs, entries, lastmods, keys, may_have_news=False)
 
 
 def write_urls(
@@ -66,7 +64,7 @@ def write_urls(
     keys: Sequence[Any] | None = None,
     zone: tzinfo = UTC,
     now: datetime | None = None,
-) -> Batch:
+) -> Entries:
     """Write pages. Naive times are read in `zone`; given `now`, old news is left out."""
     lastmods = [w3c(url.lastmod, zone) if url.lastmod else None for url in urls]
     details = [

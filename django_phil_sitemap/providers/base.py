@@ -10,15 +10,14 @@ from django.utils import timezone, translation
 
 from ..protocol.addresses import join, resolve
 from ..protocol.memory import UrlContainer
-from ..protocol.news import News
-from ..protocol.pages import Alternate, Image, Url, url_at
+from ..protocol.pages import Alternate, Image, News, Url, url_at
 from ..protocol.times import aware
 from ..protocol.values import ChangeFrequency, check_list
 from ..protocol.video import Video
 from ..sites.resolver import current_site
 from ..sites.site import Site
 from .languages import Languages, LanguageSetting
-from .tally import Tally
+from .log import RowLog
 
 _FROM_CLASS: Any = object()
 
@@ -120,7 +119,7 @@ class UrlProvider:
         alternates = [Alternate(*link, allow_localhost=True) for link in group.links(addresses)]
         if fields.get("images"):
             fields["images"] = self._images(fields["images"], self._site.is_localhost)
-        listed = group.listed(addresses, self._tally)
+        listed = group.listed(addresses, self._log)
         return [self.url(address, alternates=alternates, **fields) for address in listed]
 
     def _alternates(self, alternates: Any, local: bool) -> Iterable[Alternate]:
@@ -149,5 +148,5 @@ class UrlProvider:
         return timezone.get_default_timezone()
 
     @cached_property
-    def _tally(self) -> Tally:
-        return Tally(dotted_path(type(self)))
+    def _log(self) -> RowLog:
+        return RowLog(dotted_path(type(self)))

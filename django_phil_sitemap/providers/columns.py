@@ -18,21 +18,21 @@ from ..protocol.addresses import all_start_with, resolve_all
 from ..protocol.pages import Image, Url, check_image_count
 from ..protocol.times import check_time, w3c
 from ..protocol.values import check_changefreq, check_list, check_priority
-from ..protocol.writer import Batch
+from ..protocol.writer import Entries
+from ..readers.routes import compile_route
 from ..sites.site import Site
+from .log import BAD_ROW
 from .lookups import alias
 from .models import ModelProvider
-from .routes import compile_route
 from .rows import Rows
 from .stamps import stamp
-from .tally import BAD_ROW
 
 _STAMP = "phil_sitemap_stamp"
 _HOOKS = ("get_location", "get_lastmod", "get_images", "get_languages", "get_urls")
 
 
 @dataclass
-class Chunk:
+class RowBatch:
     """Some rows. A row that fails stays in place, and is left out at the end."""
 
     keys: Sequence[Any]
@@ -69,9 +69,9 @@ class ModelPages:
 
     def batches(
         self, rows: Rows, start: Any, stop: Any, size: int | None = None
-    ) -> Iterator[Batch]:
+    ) -> Iterator[Entries]:
         for chunk in self._chunks(rows, start, stop, size):
-            self.provider._tally.rows += len(chunk.keys)
+            self.provider._log.rows += len(chunk.keys)
             if self.provider._overrides("get_urls"):
                 yield from self._from_urls(chunk)
             elif self.languages.codes:
@@ -79,12 +79,12 @@ class ModelPages:
             else:
                 yield self._one_page_a_row(chunk)
             for place, error in sorted(chunk.errors.items()):
-                self.provider._tally.skip(chunk.keys[place], error)
+                self.provider._log.skip(chunk.keys[place], error)
 
     def lastmod_text(self, value: Any) -> str | None:
         return None if value is None else w3c(check_time(value, "lastmod"), self.provider._zone)
 
-    def _chunks(self, rows: Rows, start: Any, stop: Any, size: int | None) -> Iterator[Chunk]:
+    def _chunks(self, rows: Rows, start: Any, stop: Any, size: int | None) -> Iterator[RowBatch]:
         provider = self.provider
         expressions = {alias(lookup): F(lookup) for lookup in provider._lookups}
         if provider.lastmod_field and not provider._overrides("get_lastmod", "get_urls"):
@@ -94,12 +94,12 @@ class ModelPages:
                     del expressions[alias(provider.lastmod_field)]
         most = size or 8_000 // max(len(self.languages.codes), 2)
         if provider.url_name and not provider._overrides(*_HOOKS):
-            return (Chunk(*batch) for batch in rows.columns(expressions, most, start, stop))
+            return (RowBatch(*batch) for batch in rows.columns(expressions, most, start, stop))
         # Instances can be large, and a hook's images have no bound.
         most = min(most, 250 if provider._overrides("get_images") else 1_000)
-        return (Chunk(*batch) for batch in rows.objects(expressions, most, start, stop))
+        return (RowBatch(*batch) for batch in rows.objects(expressions, most, start, stop))
 
-    def _one_page_a_row(self, chunk: Chunk) -> Batch:
+    def _one_page_a_row(self, chunk: RowBatch) -> Entries:
         locs = self._addresses(chunk, self.site, range(len(chunk.keys)))
         if not all_start_with(locs, self.site.directory):
             chunk.each(self.site.lists, locs)
@@ -111,7 +111,7 @@ class ModelPages:
             columns = [[column[place] for place in good] for column in columns]
         return writer.write_columns(*columns)
 
-    def _in_languages(self, chunk: Chunk) -> Iterator[Batch]:
+    def _in_languages(self, chunk: RowBatch) -> Iterator[Entries]:
         addresses = self._language_columns(chunk)
         listed = self._listed(chunk, addresses)
         lastmods, images = self._lastmods(chunk), self._images(chunk) or [""] * len(listed)
@@ -131,7 +131,7 @@ class ModelPages:
                 *(list(chain.from_iterable(map(repeat, column, counts))) for column in columns),
             )
 
-    def _language_columns(self, chunk: Chunk) -> dict[str, list[str]]:
+    def _language_columns(self, chunk: RowBatch) -> dict[str, list[str]]:
         """The rows' addresses in each language, and "" where a row lacks that language."""
         columns = {}
         rows = range(len(chunk.keys))
@@ -146,7 +146,7 @@ class ModelPages:
                 columns[code] = [found.get(place, "") for place in rows]
         return columns
 
-    def _listed(self, chunk: Chunk, addresses: dict[str, list[str]]) -> list[Sequence[str]]:
+    def _listed(self, chunk: RowBatch, addresses: dict[str, list[str]]) -> list[Sequence[str]]:
         """The versions of each row that this site lists."""
         groups: list[Sequence[str]] = list(zip(*addresses.values(), strict=True))
         every = list(chain.from_iterable(groups))
@@ -155,11 +155,11 @@ class ModelPages:
 
         def select(group: Sequence[str]) -> list[str]:
             versions = {code: loc for code, loc in zip(addresses, group, strict=True) if loc}
-            return self.languages.listed(versions, self.provider._tally)
+            return self.languages.listed(versions, self.provider._log)
 
         return chunk.each(select, groups)
 
-    def _from_urls(self, chunk: Chunk) -> Iterator[Batch]:
+    def _from_urls(self, chunk: RowBatch) -> Iterator[Entries]:
         urls: list[Url] = []
         keys: list[Any] = []
         for place, (key, obj) in enumerate(zip(chunk.keys, chunk.objects, strict=True)):
@@ -175,7 +175,7 @@ class ModelPages:
                 keys += [key] * len(pages)
         yield writer.write_urls(urls, keys, self.provider._zone, self.now)
 
-    def _addresses(self, chunk: Chunk, site: Site, places: Sequence[int]) -> list[str]:
+    def _addresses(self, chunk: RowBatch, site: Site, places: Sequence[int]) -> list[str]:
         if not places:
             return []
         if self.provider.url_name and not self.provider._overrides("get_location"):
@@ -184,7 +184,7 @@ class ModelPages:
             locations = chunk.each(self.provider.get_location, _pick(chunk.objects, places), places)
         return resolve_all(site.origin, locations) or chunk.each(site.address, locations, places)
 
-    def _reversed(self, chunk: Chunk, name: str, places: Sequence[int]) -> list[Any]:
+    def _reversed(self, chunk: RowBatch, name: str, places: Sequence[int]) -> list[Any]:
         columns = {
             parameter: _pick(chunk.columns[alias(lookup)], places)
             for parameter, lookup in self.provider._url_fields.items()
@@ -199,7 +199,7 @@ class ModelPages:
 
         return chunk.each(finish, range(len(paths)), places)
 
-    def _lastmods(self, chunk: Chunk) -> Sequence[str | None]:
+    def _lastmods(self, chunk: RowBatch) -> Sequence[str | None]:
         provider = self.provider
         if _STAMP in chunk.columns:
             return chunk.columns[_STAMP]
@@ -211,7 +211,7 @@ class ModelPages:
             return chunk.each(self.lastmod_text, chunk.columns[alias(provider.lastmod_field)])
         return [None] * len(chunk.keys)
 
-    def _images(self, chunk: Chunk) -> list[str]:
+    def _images(self, chunk: RowBatch) -> list[str]:
         provider, site = self.provider, self.site
 
         def from_hook(obj: Any) -> str:

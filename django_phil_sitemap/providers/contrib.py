@@ -11,16 +11,15 @@ from django.db.models import QuerySet
 from django.utils.functional import cached_property
 
 from ..conf import conf
-from ..protocol.errors import invalid
-from ..protocol.limits import MAX_ENTRIES
 from ..protocol.memory import UrlContainer
 from ..protocol.pages import Url
+from ..protocol.rules import MAX_ENTRIES, invalid
 from .base import UrlProvider
 from .contrib_hosts import adapted_bases, site_row, wagtail_options
+from .log import BAD_ROW
 from .lookups import AnyQuerySet
 from .rows import reads_by_key
 from .sections import as_section
-from .tally import BAD_ROW
 
 
 class ContribProvider(UrlProvider):
@@ -64,12 +63,12 @@ class ContribProvider(UrlProvider):
     def page(self, number: int) -> Iterator[Url]:
         """Call it with a number from the paginator."""
         for info in self._get_urls(number) if self._is_paged or number > 1 else self._first:
-            self._tally.rows += 1
+            self._log.rows += 1
             try:
                 yield from self._site.select([self._url_from(info)])
             except BAD_ROW as error:
                 item = info.get("item")
-                self._tally.skip(getattr(item, "pk", None) or info.get("location"), error)
+                self._log.skip(getattr(item, "pk", None) or info.get("location"), error)
 
     def _get_urls(self, number: int) -> Any:
         return list(self._sitemap.get_urls(page=number, site=self._row, protocol=self._site.scheme))

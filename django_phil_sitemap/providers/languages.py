@@ -5,10 +5,10 @@ from typing import Any
 
 from django.conf import settings
 
-from ..protocol.errors import invalid
+from ..protocol.rules import invalid
 from ..protocol.values import T, check_hreflang, check_list
 from ..sites.site import Site, default_language
-from .tally import Tally
+from .log import RowLog
 
 LanguageSetting = bool | Iterable[Any] | Mapping[str, str]
 
@@ -49,12 +49,12 @@ class Languages:
             links.append(("x-default", addresses[self._x_default]))
         return links
 
-    def listed(self, addresses: Mapping[str, str], tally: Tally) -> list[str]:
+    def listed(self, addresses: Mapping[str, str], log: RowLog) -> list[str]:
         """The versions of a page that the site lists."""
         versions = list(addresses.values())
         if len(set(versions)) < len(versions):
             codes = [code for code, address in addresses.items() if versions.count(address) > 1]
-            tally.note(
+            log.note(
                 f"the languages {', '.join(codes)} share one address, which is listed once. "
                 "Is its URL pattern inside i18n_patterns?"
             )

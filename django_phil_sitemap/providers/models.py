@@ -13,10 +13,10 @@ from ..protocol.memory import UrlContainer
 from ..protocol.pages import Url
 from .base import UrlProvider
 from .languages import Languages, language_codes
+from .log import BAD_ROW
 from .lookups import AnyQuerySet, alias, file_locator, is_to_many, output_field, read, read_all
 from .rows import reads_by_key, yields_instances
 from .sections import KEPT_WITH_HASH, as_section, section_for
-from .tally import BAD_ROW
 
 _SECTION = "phil_sitemap_section"
 
@@ -68,20 +68,20 @@ class ModelProvider(UrlProvider):
         return list(self._values_by_section) if reads_by_key(self._queryset) else None
 
     def provide(self, container: UrlContainer, section: str | None) -> None:
-        """Read the queryset in its own order. The engine reads by key instead wherever it can."""
+        """Read the queryset in its own order. The renderer reads by key instead wherever it can."""
         for place, obj in enumerate(self._in_own_order()):
             sections = [name for name in self._sections_of(obj) if section in (None, name)]
-            self._tally.rows += bool(sections)
+            self._log.rows += bool(sections)
             try:
                 urls = self._pages_of(obj) if sections else []
             except BAD_ROW as error:
-                self._tally.skip(getattr(obj, "pk", f"number {place + 1}"), error)
+                self._log.skip(getattr(obj, "pk", f"number {place + 1}"), error)
                 continue
             for name in sections:
                 for url in urls:
                     container.add(url, name)
 
-    # What follows serves the engine.
+    # What follows serves the renderer.
 
     def _overrides(self, *hooks: str) -> bool:
         return any(getattr(type(self), hook) is not getattr(ModelProvider, hook) for hook in hooks)

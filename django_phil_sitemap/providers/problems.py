@@ -1,4 +1,4 @@
-"""Mistakes in a provider's declaration. The checks report them, and the engine refuses them."""
+"""Mistakes in a provider's declaration. The checks report them, and the renderer refuses them."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,15 +8,14 @@ from django.core.checks import Error
 from django.core.exceptions import FieldError
 from django.db.models import DateField
 
-from ..protocol.errors import InvalidSitemap
-from ..protocol.limits import Limits
 from ..protocol.names import check_section
+from ..protocol.rules import InvalidSitemap, Limits
 from ..protocol.values import check_changefreq, check_priority
+from ..readers.routes import route_exists
 from .base import UrlProvider
 from .languages import Languages
 from .lookups import AnyQuerySet, is_to_many, output_field
 from .models import ModelProvider
-from .routes import route_exists
 from .rows import yields_instances
 
 

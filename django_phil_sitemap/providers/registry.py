@@ -1,10 +1,10 @@
 """Which providers a project has."""
 
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.apps import apps
 from django.conf import settings
@@ -12,12 +12,21 @@ from django.utils.module_loading import module_has_submodule
 
 from ..conf import conf
 from ..memo import forget_everything
+from ..sites.site import Site
 from .base import UrlProvider, dotted_path
-from .contrib import ContribProvider
 
 P = TypeVar("P", bound=type[UrlProvider])
 M = TypeVar("M", bound=Mapping[Any, Any])
 
+
+class ContribEntry(NamedTuple):
+    """One entry of a mapping of django.contrib.sitemaps classes."""
+
+    key: Any
+    sitemap: Any
+
+
+Registration = type[UrlProvider] | ContribEntry
 classes: list[type[UrlProvider]] = []
 mappings: list[Mapping[Any, Any]] = []
 
@@ -54,15 +63,15 @@ def unregister(provider: type[UrlProvider] | Mapping[Any, Any]) -> None:
     forget_everything()
 
 
-def providers() -> dict[str, Callable[[], UrlProvider]]:
-    """What makes each provider, by name, in the order in which they run."""
+def providers(site: Site) -> dict[str, Registration]:
+    """The site's providers, by name, in the order in which they run."""
     discover()
-    found: list[tuple[str, Callable[[], UrlProvider]]] = [(dotted_path(c), c) for c in classes]
+    found: list[tuple[str, Registration]] = [(dotted_path(c), c) for c in classes]
     for key, entry in contrib_entries():
         path = dotted_path(entry if hasattr(entry, "__qualname__") else type(entry))
-        found.append((f"{path}[{key}]", partial(ContribProvider, key, entry)))
+        found.append((f"{path}[{key}]", ContribEntry(key, entry)))
     left_out = conf.exclude_providers
-    named: dict[str, Callable[[], UrlProvider]] = {}
+    named: dict[str, Registration] = {}
     for name, make in sorted(found, key=lambda pair: pair[0]):
         if name not in left_out and name.partition("[")[0] not in left_out:
             while name in named:  # Classes made in a loop share a path.

@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING
 
-from ..rendering.engine import OutputError
+from ..rendering.renderer import OutputError
 
 if TYPE_CHECKING:
     from .report import Report

@@ -22,7 +22,7 @@ _NAME = re.compile(rf"({ID})\.([a-z]+)\.json\.gzip").fullmatch
 
 
 @dataclass(frozen=True)
-class File:
+class PublishedFile:
     name: str
     section: str
     providers: list[str]
@@ -42,7 +42,7 @@ class Manifest:
     # The sections that a partial manifest replaces, with or without files.
     sections: list[str]
     live: list[str]
-    files: list[File]
+    files: list[PublishedFile]
 
     @property
     def name(self) -> str:
@@ -94,8 +94,8 @@ def read_manifest(store: Store, name: str) -> Manifest:
         raise Damaged(f"The manifest {name} is damaged ({error}).") from error
 
 
-def _read_file(record: dict[str, Any]) -> File:
-    file = File(**{**record, "blob": Blob(**record["blob"])})
+def _read_file(record: dict[str, Any]) -> PublishedFile:
+    file = PublishedFile(**{**record, "blob": Blob(**record["blob"])})
     if not build_of(file.blob.stored):
         raise ValueError(f"{file.blob.stored!r} is not the name of one of our files")
     valid = (

@@ -8,20 +8,22 @@ from typing import Any
 
 from ..protocol.names import file_name, number_of_file
 from ..protocol.times import newest
-from ..rendering.jobs import Piece
+from ..readers.jobs import RenderedFile
 from .blobs import Blob, Packer
-from .manifest import File
+from .manifest import PublishedFile
 from .worker import Worker
 
 
-def section_files(worker: Worker, section: str, made: Sequence[tuple[Piece, Blob]]) -> list[File]:
+def section_files(
+    worker: Worker, section: str, made: Sequence[tuple[RenderedFile, Blob]]
+) -> list[PublishedFile]:
     pieces = [piece for piece, _ in made]
-    if len(made) > 1 and worker.engine.fit_one_file(pieces):
+    if len(made) > 1 and worker.renderer.fit_one_file(pieces):
         return [_merged(worker, section, made)]
     earlier = [] if worker.build.options.repack else worker.published.sections.get(section, [])
     numbers = _numbers(pieces, earlier) if len(made) > 1 else [None]
     return [
-        File(
+        PublishedFile(
             name=file_name(section, number),
             section=section,
             providers=[piece.provider],
@@ -36,9 +38,11 @@ def section_files(worker: Worker, section: str, made: Sequence[tuple[Piece, Blob
     ]
 
 
-def _merged(worker: Worker, section: str, made: Sequence[tuple[Piece, Blob]]) -> File:
-    part = worker.engine.merge((worker.read(blob) for _, blob in made), Packer)
-    return File(
+def _merged(
+    worker: Worker, section: str, made: Sequence[tuple[RenderedFile, Blob]]
+) -> PublishedFile:
+    part = worker.renderer.merge((worker.read(blob) for _, blob in made), Packer)
+    return PublishedFile(
         name=section,
         section=section,
         providers=list(dict.fromkeys(piece.provider for piece, _ in made)),
@@ -51,7 +55,9 @@ def _merged(worker: Worker, section: str, made: Sequence[tuple[Piece, Blob]]) ->
     )
 
 
-def _numbers(pieces: Sequence[Piece], earlier: Sequence[File]) -> Sequence[int | None]:
+def _numbers(
+    pieces: Sequence[RenderedFile], earlier: Sequence[PublishedFile]
+) -> Sequence[int | None]:
     before = _identities((file.providers[0], file.key_type, file.start) for file in earlier)
     known = {key: number_of_file(file.name) for key, file in zip(before, earlier, strict=True)}
     now = _identities((piece.provider, piece.key_type, piece.start) for piece in pieces)

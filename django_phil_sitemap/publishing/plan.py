@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any
 
 from ..protocol.names import number_of_file
-from ..rendering.engine import Engine
-from ..rendering.jobs import Job, distinct
+from ..readers.jobs import Job, distinct
+from ..rendering.renderer import Renderer
 from .errors import BuildError
 from .ids import new_id
 from .published import Published
@@ -45,45 +45,45 @@ class Build:
         return datetime.fromisoformat(self.now)
 
 
-def plan_build(engine: Engine, published: Published, options: Options) -> tuple[Build, list[Job]]:
+def plan_build(
+    renderer: Renderer, published: Published, options: Options
+) -> tuple[Build, list[Job]]:
     if options.sections and not published.exists:
         raise BuildError("--section needs an earlier full build. Run build_sitemaps without it.")
-    wanted = _covered(engine, published, options.sections) if options.sections else None
+    wanted = _covered(renderer, published, options.sections) if options.sections else None
     live: list[str] = []
     jobs: list[Job] = []
-    for name in engine.names:
-        sections = None if wanted is None else [s for s in wanted if engine.may_have(name, s)]
+    for name in renderer.names:
+        sections = None if wanted is None else [s for s in wanted if renderer.may_have(name, s)]
         if sections == []:
             continue
-        reader = engine.reader(name)
-        if reader.provider.live:
-            live += sections or _live_sections(engine, name)
+        reader = renderer.reader(name)
+        if reader.live:
+            live += sections or _live_sections(renderer, name)
             continue
-        with engine.running(name):
+        with renderer.running(name):
             starts = {} if options.repack else _starts(published, name, reader.key_type)
             jobs += reader.plan(sections, starts)
-    build_id = new_id(engine.now, after=published.newest_id)
-    now = engine.now.isoformat()
-    return Build(engine.site.base_url, build_id, now, options, wanted, sorted({*live})), jobs
+    build_id = new_id(renderer.now, after=published.newest_id)
+    now = renderer.now.isoformat()
+    return Build(renderer.site.base_url, build_id, now, options, wanted, sorted({*live})), jobs
 
 
-def _live_sections(engine: Engine, name: str) -> list[str]:
-    sections = engine.sections(name)
+def _live_sections(renderer: Renderer, name: str) -> list[str]:
+    sections = renderer.sections(name)
     if sections is None:
         raise BuildError(f"{name} is live, so it must declare its sections.")
     return list(sections)
 
 
-def _covered(engine: Engine, published: Published, asked: list[str]) -> list[str]:
+def _covered(renderer: Renderer, published: Published, asked: list[str]) -> list[str]:
     """The sections asked for, and all that a section_field makes of them or used to."""
     covered = set(asked)
-    for name, section in product(engine.names, asked):
-        if engine.is_family(name, section):
-            provider: Any = engine.provider(name)
-            with engine.running(name):
-                covered.update(engine.sections(name) or provider._section_names())
+    for name, section in product(renderer.names, asked):
+        if renderer.is_family(name, section):
+            covered.update(renderer.family(name))
             covered.update(f.section for f in published.files.values() if name in f.providers)
-            if provider.live:
+            if renderer.reader(name).live:
                 covered.update(each for each in published.live if each.startswith(f"{section}-"))
     return sorted(covered)
 

@@ -20,8 +20,8 @@ from django.core.files.storage import FileSystemStorage, InMemoryStorage, storag
 from django.db import connections
 
 from ..providers import registry
-from ..rendering.engine import Engine
-from ..rendering.jobs import Job
+from ..readers.jobs import Job
+from ..rendering.renderer import Renderer
 from ..sites.resolver import site_at
 from .errors import BuildError
 from .plan import Build
@@ -121,7 +121,7 @@ def _worker() -> Worker:
     site = site_at(build.base_url)
     store = Store(site, storages.create_storage(options))  # With connections of its own.
     output = Store(site, FileSystemStorage(scratch)) if scratch else None
-    return Worker(build, Engine(site, build.moment), store, read_published(store), output)
+    return Worker(build, Renderer(site, build.moment), store, read_published(store), output)
 
 
 def _run(job: Job) -> Result:

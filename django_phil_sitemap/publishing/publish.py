@@ -5,15 +5,23 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from ..protocol.errors import InvalidSitemap
+from ..protocol.rules import InvalidSitemap
 from ..protocol.times import UTC
+from ..readers.jobs import RenderedFile
 from ..rendering.index import site_index
-from ..rendering.jobs import Piece
 from . import cleanup
 from .blobs import Blob, read_packed
 from .errors import BuildError, StorageFault
 from .ids import new_id
-from .manifest import FULL, PARTIAL, UNPUBLISHED, File, Manifest, delete_manifest, write_manifest
+from .manifest import (
+    FULL,
+    PARTIAL,
+    UNPUBLISHED,
+    Manifest,
+    PublishedFile,
+    delete_manifest,
+    write_manifest,
+)
 from .numbering import section_files
 from .published import Published, read_published, show_at_once
 from .report import SiteReport
@@ -27,7 +35,7 @@ _WRONG_DATABASE = "Is this the right database? Use --force to publish it anyway.
 def prepare(worker: Worker, results: Sequence[Result], report: SiteReport) -> Manifest:
     """The build's manifest, once it is known to be fit to publish."""
     build = worker.build
-    made: dict[str, list[tuple[Piece, Blob]]] = {}
+    made: dict[str, list[tuple[RenderedFile, Blob]]] = {}
     for result in results:
         for piece, blob in result.pieces:
             made.setdefault(piece.section, []).append((piece, blob))
@@ -66,10 +74,10 @@ def unpublish(store: Store) -> bool:
 
 
 def _check_sections(
-    worker: Worker, results: Sequence[Result], made: dict[str, list[tuple[Piece, Blob]]]
+    worker: Worker, results: Sequence[Result], made: dict[str, list[tuple[RenderedFile, Blob]]]
 ) -> None:
-    build, engine = worker.build, worker.engine
-    declared = {r.job.provider: engine.sections(r.job.provider) or () for r in results}
+    build, renderer = worker.build, worker.renderer
+    declared = {r.job.provider: renderer.sections(r.job.provider) or () for r in results}
     for section in build.live:
         builders = [piece.provider for piece, _ in made.get(section, ())]
         builders += [name for name, sections in declared.items() if section in sections]
@@ -82,7 +90,7 @@ def _check_sections(
     known.update(*declared.values())
     for section in build.options.sections:
         if section not in known and not any(
-            engine.is_family(name, section) for name in engine.names
+            renderer.is_family(name, section) for name in renderer.names
         ):
             names = ", ".join(sorted(known)[:20])
             raise BuildError(f"No provider has a section {section!r}. The sections are: {names}.")
@@ -92,13 +100,13 @@ def _check_outcome(worker: Worker, manifest: Manifest) -> None:
     before = worker.published
     after = Published([*before.manifests, manifest])
     try:
-        site_index(worker.engine.site, after.listing())
+        site_index(worker.renderer.site, after.listing())
     except InvalidSitemap as error:
         raise BuildError(f"{error} Use fewer sections, or larger files.") from None
     if worker.build.options.force:
         return
     if not after.files and not after.live:
-        if not worker.engine.names:
+        if not worker.renderer.names:
             raise BuildError("No provider is registered. Put @register on one in a sitemaps.py.")
         raise BuildError(f"The build has no pages. {_WRONG_DATABASE}")
     covered = before.sections if manifest.kind == FULL else manifest.sections
@@ -111,7 +119,7 @@ def _check_outcome(worker: Worker, manifest: Manifest) -> None:
         )
 
 
-def _safe_from_clean_up(worker: Worker, files: list[File]) -> list[File]:
+def _safe_from_clean_up(worker: Worker, files: list[PublishedFile]) -> list[PublishedFile]:
     """A long build copies the files that it reuses, which may be about to be deleted."""
     age = datetime.now(UTC) - worker.build.moment
     if age > cleanup.LONGEST_BUILD:
@@ -119,7 +127,7 @@ def _safe_from_clean_up(worker: Worker, files: list[File]) -> list[File]:
     if age < cleanup.GRACE / 2:
         return files
 
-    def copied(file: File) -> File:
+    def copied(file: PublishedFile) -> PublishedFile:
         packed = read_packed(worker.store, file.blob)
         return replace(file, blob=worker.save(file.section, file.blob.hash, packed, reuse=False))
 

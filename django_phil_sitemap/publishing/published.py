@@ -8,7 +8,15 @@ from ..protocol.names import number_of_file
 from ..sites.site import Site
 from .blobs import Blob
 from .errors import Damaged
-from .manifest import FULL, PARTIAL, UNPUBLISHED, File, Manifest, list_manifests, read_manifest
+from .manifest import (
+    FULL,
+    PARTIAL,
+    UNPUBLISHED,
+    Manifest,
+    PublishedFile,
+    list_manifests,
+    read_manifest,
+)
 from .store import Store
 
 # Storage is listed at most this often, so a new build shows elsewhere within seconds.
@@ -25,7 +33,7 @@ class Published:
         self.newest_id = manifests[-1].id if manifests else None
         self.exists = bool(self.manifests) and self.manifests[0].kind == FULL
         # Each section's files, in key order, and the manifest that they come from.
-        self.sections: dict[str, list[File]] = {}
+        self.sections: dict[str, list[PublishedFile]] = {}
         self.sources: dict[str, Manifest] = {}
         self.live: set[str] = set()
         for manifest in self.manifests if self.exists else ():
@@ -42,7 +50,7 @@ class Published:
             self.sources[file.section] = manifest
 
     @cached_property
-    def files(self) -> dict[str, File]:
+    def files(self) -> dict[str, PublishedFile]:
         """By name, in the order of the index."""
         files = (file for each in self.sections.values() for file in each)
         ordered = sorted(files, key=lambda file: (file.section, number_of_file(file.name) or 0))

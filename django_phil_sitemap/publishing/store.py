@@ -15,8 +15,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, Storage, storages
 
-from ..conf import conf
-from ..environment import under_test
+from ..conf import conf, under_test
 from ..sites.site import Site
 from .errors import Damaged, StorageFault
 

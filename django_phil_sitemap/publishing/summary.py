@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from .manifest import File
+from .manifest import PublishedFile
 from .report import SectionReport, SiteReport
 from .worker import Result, Worker
 
 
 def describe(
-    worker: Worker, results: Sequence[Result], files: Sequence[File], report: SiteReport
+    worker: Worker, results: Sequence[Result], files: Sequence[PublishedFile], report: SiteReport
 ) -> None:
     sections: dict[str, SectionReport] = {}
 
@@ -30,11 +30,11 @@ def describe(
         pages = sum(piece.count for piece, _ in result.pieces)
         for piece, _ in result.pieces:
             row(piece.section).seconds += result.seconds * piece.count / pages
-        if result.tally.skipped:
+        if result.log.skipped:
             names = result.job.sections or [piece.section for piece, _ in result.pieces]
-            row(names[0] if names else result.job.provider).skipped += result.tally.skipped
-        report.skipped_rows += result.tally.reasons
-    notes = [note for result in results for note in result.tally.notes]
+            row(names[0] if names else result.job.provider).skipped += result.log.skipped
+        report.skipped_rows += result.log.reasons
+    notes = [note for result in results for note in result.log.notes]
     report.warnings += dict.fromkeys(notes + worker.repairs)
     report.sections = [sections[name] for name in sorted(sections)]
     if worker.build.live:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from ..providers.tally import Tally
-from ..rendering.engine import Engine
-from ..rendering.jobs import Job, Piece
+from ..providers.log import RowLog
+from ..readers.jobs import Job, RenderedFile
+from ..rendering.renderer import Renderer
 from .blobs import Blob, Packer, build_of, new_blob, read_packed, read_xml, write_blob
 from .errors import BuildError, Damaged
 from .plan import Build
@@ -22,14 +22,14 @@ MOST_BAD_ROWS = 1_000
 @dataclass
 class Result:
     job: Job
-    tally: Tally
+    log: RowLog
     seconds: float
-    pieces: list[tuple[Piece, Blob]] = field(default_factory=list)
+    pieces: list[tuple[RenderedFile, Blob]] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Result":
-        pieces = [(Piece(**piece), Blob(**blob)) for piece, blob in data["pieces"]]
-        return cls(Job(**data["job"]), Tally(**data["tally"]), data["seconds"], pieces)
+        pieces = [(RenderedFile(**piece), Blob(**blob)) for piece, blob in data["pieces"]]
+        return cls(Job(**data["job"]), RowLog(**data["log"]), data["seconds"], pieces)
 
 
 class Worker:
@@ -38,13 +38,13 @@ class Worker:
     def __init__(
         self,
         build: Build,
-        engine: Engine,
+        renderer: Renderer,
         store: Store,
         published: Published,
         output: Store | None = None,
     ) -> None:
         self.build = build
-        self.engine = engine
+        self.renderer = renderer
         self.store = store
         self.output = output or store
         self.published = published
@@ -52,17 +52,17 @@ class Worker:
 
     def run(self, job: Job) -> Result:
         began = time.perf_counter()
-        pieces: list[tuple[Piece, Blob]] = []
+        pieces: list[tuple[RenderedFile, Blob]] = []
 
-        def keep(piece: Piece, body: Packer) -> None:
+        def keep(piece: RenderedFile, body: Packer) -> None:
             pieces.append((piece, self.save(piece.section, *body.finish())))
 
         with ThreadPoolExecutor(1) as thread:
             tolerance = 0 if self.build.options.strict else MOST_BAD_ROWS
-            tally = self.engine.run(job, partial(Packer, thread), keep, tolerance)
-        tally.notes += self.repairs
+            log = self.renderer.run(job, partial(Packer, thread), keep, tolerance)
+        log.notes += self.repairs
         self.repairs = []
-        return Result(job, tally, time.perf_counter() - began, pieces)
+        return Result(job, log, time.perf_counter() - began, pieces)
 
     def save(self, section: str, xml_hash: str, packed: bytes, reuse: bool = True) -> Blob:
         if reuse and (blob := self.published.blobs.get(xml_hash)):
@@ -85,13 +85,13 @@ class Worker:
 def accept(results: Iterable[Result], strict: bool) -> list[Result]:
     """Gather a build's results, and fail it as soon as a provider has lost too many rows."""
     accepted = []
-    totals: dict[str, Tally] = {}
+    totals: dict[str, RowLog] = {}
     for result in results:
         accepted.append(result)
-        total = totals.setdefault(result.tally.provider, Tally(result.tally.provider))
-        total.rows += result.tally.rows
-        total.skipped += result.tally.skipped
-        total.reasons += result.tally.reasons[: 5 - len(total.reasons)]
+        total = totals.setdefault(result.log.provider, RowLog(result.log.provider))
+        total.rows += result.log.rows
+        total.skipped += result.log.skipped
+        total.reasons += result.log.reasons[: 5 - len(total.reasons)]
         if strict and total.skipped:
             raise _failure(total, "has a bad row, and --strict allows none")
         if total.skipped > MOST_BAD_ROWS:
@@ -102,5 +102,5 @@ def accept(results: Iterable[Result], strict: bool) -> list[Result]:
     return accepted
 
 
-def _failure(total: Tally, what: str) -> BuildError:
+def _failure(total: RowLog, what: str) -> BuildError:
     return BuildError("\n  ".join([f"{total.provider} {what}:", *total.reasons]))

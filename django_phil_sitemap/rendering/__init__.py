@@ -1,1 +1,1 @@
-"""The only engine: plans jobs and renders them, for the views and for every kind of build."""
+"""The only renderer: plans jobs and renders them, for the views and for every kind of build."""

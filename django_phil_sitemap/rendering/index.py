@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from django.core.exceptions import ImproperlyConfigured
 
 from ..conf import conf
-from ..protocol.errors import InvalidSitemap, invalid
+from ..protocol.rules import InvalidSitemap, invalid
 from ..protocol.writer import write_index
 from ..sites.site import Site
 

@@ -16,15 +16,15 @@ from ..memo import Memo
 from ..protocol.names import file_names, number_of_file, section_of_file
 from ..protocol.splitter import Nowhere
 from ..protocol.times import UTC, newest
+from ..readers.jobs import Job, RenderedFile, distinct
 from ..sites.site import Site
-from .engine import Engine
-from .jobs import Job, Piece, distinct
 from .readers import SMALL
+from .renderer import Renderer
 from .shelf import Shelf, Slot
 
-Layout = dict[str, list[Piece]]
+Layout = dict[str, list[RenderedFile]]
 
-_plans: Memo[list[Piece]] = Memo(seconds=300, size=4_096)
+_plans: Memo[list[RenderedFile]] = Memo(seconds=300, size=4_096)
 _section_names: Memo[Collection[str]] = Memo(seconds=60, size=1_024)
 # Sections whose outline proved wrong. Trusting it again would leave files out of the index.
 _distrusted: Memo[bool] = Memo(seconds=86_400, size=4_096)
@@ -40,9 +40,9 @@ class Live:
     def __init__(self, site: Site, declared_only: bool = False) -> None:
         self._site = site
         self._declared_only = declared_only
-        self._engine = Engine(site, datetime.now(UTC))
+        self._renderer = Renderer(site, datetime.now(UTC))
         self._shelf = Shelf()
-        self._slots: dict[int, tuple[Piece, Slot]] = {}
+        self._slots: dict[int, tuple[RenderedFile, Slot]] = {}
         self._layouts: dict[str, Layout] = {}
 
     def close(self) -> None:
@@ -50,12 +50,12 @@ class Live:
 
     def index(self, keep: bool = False) -> dict[str, str | None]:
         """Every file's name and newest lastmod. `keep` says that the files will be read too."""
-        by_section: dict[str, list[Piece]] = {}
-        for name in self._engine.names:
-            if self._engine.reader(name).is_stream:
+        by_section: dict[str, list[RenderedFile]] = {}
+        for name in self._renderer.names:
+            if self._renderer.reader(name).is_stream:
                 pieces = self._scan(name, None, keep)
             else:
-                sections = self._engine.sections(name) or ()
+                sections = self._renderer.sections(name) or ()
                 pieces = [p for each in sections for p in self._pieces(name, each, True, keep)]
             for piece in pieces:
                 by_section.setdefault(piece.section, []).append(piece)
@@ -72,7 +72,7 @@ class Live:
 
     def undeclared_sections(self) -> set[str]:
         """The sections of the providers that must be run to tell."""
-        names = [name for name in self._engine.names if self._engine.sections(name) is None]
+        names = [name for name in self._renderer.names if self._renderer.sections(name) is None]
         return {piece.section for name in names for piece in self._scan(name, None, keep=False)}
 
     def read(self, name: str) -> bytes | None:
@@ -99,7 +99,7 @@ class Live:
         bodies = [self._body(piece) for piece in layout[name]]
         if len(bodies) == 1:
             return bodies[0]
-        return self._engine.merge(bodies, io.BytesIO).body.getvalue()
+        return self._renderer.merge(bodies, io.BytesIO).body.getvalue()
 
     def _layout(self, section: str, dated: bool = False) -> Layout:
         if section not in self._layouts:
@@ -110,62 +110,64 @@ class Live:
                 self._learn_names(providers)
         return self._layouts[section]
 
-    def _lay_out(self, section: str, pieces: list[Piece], keep: bool) -> Layout:
-        if len(pieces) > 1 and self._engine.fit_one_file(pieces):
+    def _lay_out(self, section: str, pieces: list[RenderedFile], keep: bool) -> Layout:
+        if len(pieces) > 1 and self._renderer.fit_one_file(pieces):
             # By count they fit one file, so the sizes that an outline lacks now matter.
             pieces = [
                 piece
                 for name, group in groupby(pieces, attrgetter("provider"))
                 for piece in self._measured(name, section, list(group), keep)
             ]
-            if pieces and self._engine.fit_one_file(pieces):
+            if pieces and self._renderer.fit_one_file(pieces):
                 return {section: pieces}
         names = file_names(section, len(pieces))
         return {name: [piece] for name, piece in zip(names, pieces, strict=True)}
 
-    def _measured(self, name: str, section: str, pieces: list[Piece], keep: bool) -> list[Piece]:
+    def _measured(
+        self, name: str, section: str, pieces: list[RenderedFile], keep: bool
+    ) -> list[RenderedFile]:
         return pieces if pieces[0].size else self._scan(name, section, keep)
 
     def _providers(self, section: str) -> list[str]:
         def is_ruled_out(name: str) -> bool:
-            if self._engine.sections(name) is not None:
+            if self._renderer.sections(name) is not None:
                 return False
             known = _section_names.get((self._site, name))
             return self._declared_only or (known is not None and section not in known)
 
-        names = self._engine.names
-        return [n for n in names if self._engine.may_have(n, section) and not is_ruled_out(n)]
+        names = self._renderer.names
+        return [n for n in names if self._renderer.may_have(n, section) and not is_ruled_out(n)]
 
     def _learn_names(self, providers: Iterable[str]) -> None:
         """So that unknown names do not each run a provider that has not declared its own."""
         for name in providers:
-            if self._engine.sections(name) is None and not settings.DEBUG:
+            if self._renderer.sections(name) is None and not settings.DEBUG:
                 with _section_names.lock((self._site, name)):
                     if _section_names.get((self._site, name)) is None:
                         self._scan(name, None, keep=False)
 
-    def _pieces(self, name: str, section: str, dated: bool, keep: bool) -> list[Piece]:
+    def _pieces(self, name: str, section: str, dated: bool, keep: bool) -> list[RenderedFile]:
         if not _distrusted.get((self._site, name, section)):
-            reader = self._engine.reader(name)
-            with self._engine.running(name):
+            reader = self._renderer.reader(name)
+            with self._renderer.running(name):
                 outline = reader.outline(section, dated)
             if outline is not None:
                 return outline
         return self._scan(name, section, keep)
 
-    def _scan(self, name: str, section: str | None, keep: bool) -> list[Piece]:
+    def _scan(self, name: str, section: str | None, keep: bool) -> list[RenderedFile]:
         key = self._site, name, section
         with _plans.lock(key):
             pieces = _plans.get(key) or self._render_all(name, section, keep)
-        if section is None and self._engine.sections(name) is None and not settings.DEBUG:
+        if section is None and self._renderer.sections(name) is None and not settings.DEBUG:
             _section_names.set((self._site, name), {piece.section for piece in pieces})
         return pieces
 
     def _render_all(
         self, name: str, section: str | None, keep: bool = False, always: bool = False
-    ) -> list[Piece]:
-        reader = self._engine.reader(name)
-        with self._engine.running(name):
+    ) -> list[RenderedFile]:
+        reader = self._renderer.reader(name)
+        with self._renderer.running(name):
             jobs = reader.plan([section] if section else None, {})
         # Rendering one range again costs less than shelving them all, which may be gigabytes.
         keep = always or (keep and len(jobs) == 1)
@@ -176,25 +178,25 @@ class Live:
             _plans.forget((self._site, name, section))
         return pieces
 
-    def _render(self, job: Job, keep: bool) -> list[Piece]:
-        pieces: list[Piece] = []
+    def _render(self, job: Job, keep: bool) -> list[RenderedFile]:
+        pieces: list[RenderedFile] = []
 
-        def shelve(piece: Piece, slot: Slot) -> None:
+        def shelve(piece: RenderedFile, slot: Slot) -> None:
             pieces.append(piece)
             self._slots[id(piece)] = piece, slot
 
         if keep:
-            self._engine.run(job, self._shelf.new_body, shelve)
+            self._renderer.run(job, self._shelf.new_body, shelve)
         else:
-            self._engine.run(job, Nowhere, lambda piece, _: pieces.append(piece))
+            self._renderer.run(job, Nowhere, lambda piece, _: pieces.append(piece))
         return pieces
 
-    def _body(self, piece: Piece) -> bytes:
+    def _body(self, piece: RenderedFile) -> bytes:
         if id(piece) not in self._slots:
             self._render_range(piece)
         return self._shelf.read(self._slots[id(piece)][1])
 
-    def _render_range(self, piece: Piece) -> None:
+    def _render_range(self, piece: RenderedFile) -> None:
         layout = self._layouts[piece.section]
         ours = [p for pieces in layout.values() for p in pieces if p.provider == piece.provider]
         planned = [each for each in ours if each.start == piece.start]

@@ -1,4 +1,4 @@
-"""How the engine reads a model provider: in ranges of keys."""
+"""How the renderer reads a model provider: in ranges of keys."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,11 +7,11 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from ..protocol.limits import MAX_ADDRESS
+from ..protocol.rules import MAX_ADDRESS
 from ..providers.columns import ModelPages
 from ..providers.models import ModelProvider
 from ..providers.rows import Rows
-from .jobs import Job, Piece, range_jobs
+from ..readers.jobs import Job, RenderedFile, range_jobs
 from .readers import Reader
 from .spool import Splitters
 
@@ -45,7 +45,7 @@ class RangeReader(Reader):
                 jobs += range_jobs(self.name, section, [*kept, None], kept=True)
         return jobs
 
-    def outline(self, section: str, dated: bool) -> list[Piece] | None:
+    def outline(self, section: str, dated: bool) -> list[RenderedFile] | None:
         provider, rows = self.provider, self._rows(section)
         if provider._overrides("get_urls", "get_images") or (
             dated and provider._overrides("get_lastmod")

@@ -1,4 +1,4 @@
-"""How the engine reads a provider: as one stream, or a page of a contrib class at a time."""
+"""How the renderer reads a provider: as one stream, or a page of a contrib class at a time."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -8,14 +8,14 @@ from itertools import islice
 from typing import Any
 
 from ..conf import conf
-from ..protocol.limits import Limits
 from ..protocol.names import check_section
 from ..protocol.pages import Url
+from ..protocol.rules import Limits
 from ..protocol.values import check_list
-from ..protocol.writer import Batch, write_urls
+from ..protocol.writer import Entries, write_urls
 from ..providers.base import UrlProvider
 from ..providers.contrib import ContribProvider
-from .jobs import Job, Piece, range_jobs
+from ..readers.jobs import Job, RenderedFile, range_jobs
 from .spool import Splitters, Spool
 
 # A section with fewer pages than this costs little to render whole, so nothing is assumed of it.
@@ -32,6 +32,8 @@ class Reader:
         self.name = name
         self.provider = provider
         self.now = now
+        self.live = provider.live
+        self.model: Any = None  # Whose rows it lists, if any.
 
     @cached_property
     def limits(self) -> Limits:
@@ -49,7 +51,7 @@ class Reader:
         """The jobs for these sections, or for all. `starts` has the last build's ranges."""
         return [Job(self.name, sections)]
 
-    def outline(self, section: str, dated: bool) -> list[Piece] | None:
+    def outline(self, section: str, dated: bool) -> list[RenderedFile] | None:
         """The section's pieces, if they can be told without rendering them."""
         return None
 
@@ -65,11 +67,11 @@ class Reader:
     def halve(self, job: Job, cut_at: Any) -> list[Job]:
         raise NotImplementedError
 
-    def write(self, urls: Sequence[Url]) -> Batch:
+    def write(self, urls: Sequence[Url]) -> Entries:
         return write_urls(urls, None, self.provider._zone, self.now)
 
-    def piece(self, section: str, start: Any, count: int, *measures: Any) -> Piece:
-        return Piece(
+    def piece(self, section: str, start: Any, count: int, *measures: Any) -> RenderedFile:
+        return RenderedFile(
             self.name, section, start, self.key_type, self.limits.entries, count, *measures
         )
 
@@ -87,7 +89,7 @@ class ContribReader(Reader):
     def plan(self, sections: list[str] | None, starts: Mapping[str, Sequence[Any]]) -> list[Job]:
         return range_jobs(self.name, self.provider.section, [*self._starts(), None])
 
-    def outline(self, section: str, dated: bool) -> list[Piece] | None:
+    def outline(self, section: str, dated: bool) -> list[RenderedFile] | None:
         # These carry no lastmod, which only rendering every item could give.
         paginator = self.provider.paginator
         count = min(paginator.count, self.limits.entries)
@@ -105,7 +107,7 @@ class ContribReader(Reader):
         pages, step = self.provider.paginator.num_pages, self.provider.pages_per_file
         return [None, *range(1 + step, pages + 1, step)]
 
-    def _batches(self, job: Job) -> Iterator[Batch]:
+    def _batches(self, job: Job) -> Iterator[Entries]:
         pages = self.provider.paginator.num_pages
         for number in range(job.start or 1, min(job.stop or pages + 1, pages + 1)):
             urls = self.provider.page(number)

@@ -4,11 +4,11 @@ import marshal
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
-from ..protocol.errors import InvalidSitemap, invalid
 from ..protocol.names import check_section
 from ..protocol.pages import Url, check_url
+from ..protocol.rules import InvalidSitemap, invalid
 from ..protocol.splitter import Splitter
-from ..protocol.writer import Batch
+from ..protocol.writer import Entries
 from ..scratch import scratch_database
 from ..sites.site import Site
 
@@ -70,7 +70,7 @@ class Spool(Container):
         site: Site,
         declared: Collection[str] | None,
         wanted: Collection[str] | None,
-        write: Callable[[Sequence[Url]], Batch],
+        write: Callable[[Sequence[Url]], Entries],
         splitter: Splitters,
     ) -> None:
         super().__init__(site, declared, wanted)
@@ -106,7 +106,7 @@ class Spool(Container):
             raise
         self._room = min(max(1_000, 20 * len(held)), 30_000)
 
-    def _pass_on(self, section: str, batch: Batch) -> None:
+    def _pass_on(self, section: str, batch: Entries) -> None:
         if not self._streaming:
             self._streaming[section] = self._splitter(str(section))
         if section in self._streaming:
@@ -116,9 +116,9 @@ class Spool(Container):
             data = marshal.dumps([list(column) for column in batch[:3]])
             self._database.execute("INSERT INTO batch VALUES (?, ?)", [str(section), data])
 
-    def _batches(self, section: str, pages: list[Url]) -> Iterator[Batch]:
+    def _batches(self, section: str, pages: list[Url]) -> Iterator[Entries]:
         if self._database:
             query = "SELECT data FROM batch WHERE section = ? ORDER BY rowid"
             for (data,) in self._database.execute(query, [str(section)]):
-                yield Batch(*marshal.loads(data))
+                yield Entries(*marshal.loads(data))
         yield self._write(pages)

@@ -8,12 +8,12 @@ from django.utils.feedgenerator import Atom1Feed, Rss201rev2Feed
 
 from ..conf import conf
 from ..memo import Memo
-from ..protocol.limits import MAX_ENTRIES
 from ..protocol.reader import read_batches, read_locs
+from ..protocol.rules import MAX_ENTRIES
 from ..protocol.times import UTC, instant
 from ..publishing.blobs import content_hash
 from .documents import Document
-from .source import Source
+from .files import SiteFiles
 
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 _feeds: Memo[bytes] = Memo(seconds=3_600, size=128)
@@ -27,7 +27,7 @@ def as_text(xml: Document) -> Document:
     )
 
 
-def feed(source: Source, section: str, kind: str) -> Document | None:
+def feed(source: SiteFiles, section: str, kind: str) -> Document | None:
     """A section's most recently changed pages, as "rss" or "atom"."""
     lastmods = source.files(section, dated=True)
     if not source.is_built(section):
@@ -42,7 +42,9 @@ def feed(source: Source, section: str, kind: str) -> Document | None:
     )
 
 
-def _write_feed(source: Source, section: str, kind: str, lastmods: dict[str, str | None]) -> bytes:
+def _write_feed(
+    source: SiteFiles, section: str, kind: str, lastmods: dict[str, str | None]
+) -> bytes:
     pages = _most_recent(source, lastmods, min(conf.feed_size, MAX_ENTRIES))
     if kind == "atom":  # Every Atom entry needs a date, and we invent none.
         pages = [page for page in pages if page[0] > _UNDATED]
@@ -66,7 +68,7 @@ def _write_feed(source: Source, section: str, kind: str, lastmods: dict[str, str
     return writer.writeString("utf-8").encode()
 
 
-def _most_recent(source: Source, lastmods: dict[str, str | None], size: int) -> list[Page]:
+def _most_recent(source: SiteFiles, lastmods: dict[str, str | None], size: int) -> list[Page]:
     """Reads the newest files first, and stops when the rest cannot have a newer page."""
     best: list[Page] = []
     for name in sorted(lastmods, key=lambda name: _moment(lastmods[name]), reverse=True):

@@ -3,10 +3,10 @@
 from ..protocol.names import file_name, is_file, is_section, section_of_file
 from ..providers.registry import contrib_entries, discover
 from ..providers.sections import as_section
-from .source import Source
+from .files import SiteFiles
 
 
-def successor(source: Source, name: str) -> str | None:
+def successor(source: SiteFiles, name: str) -> str | None:
     """news leads to its lowest part once it is split, and news_0 back when it is whole."""
     section = section_of_file(name)
     if is_file(name):
@@ -16,7 +16,7 @@ def successor(source: Source, name: str) -> str | None:
     return None if is_section(name) else contrib_page(source, name, "1")
 
 
-def contrib_page(source: Source, key: str, page: str) -> str | None:
+def contrib_page(source: SiteFiles, key: str, page: str) -> str | None:
     """The file for an address of django.contrib.sitemaps, sitemap-<key>.xml?p=<page>."""
     if not is_section(key):
         discover()

@@ -6,8 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.utils.cache import get_conditional_response
 
-from ..conf import conf
-from ..environment import login_is_required
+from ..conf import conf, login_is_required
 from .documents import Document
 
 CONTENT_TYPES = {
@@ -18,7 +17,6 @@ CONTENT_TYPES = {
     "css": "text/css; charset=utf-8",
     "gz": "application/gzip",
 }
-MAX_AGE = 300
 _CODING = re.compile(r"\s*([\w*-]+)\s*(?:;\s*q\s*=\s*([0-9.]+))?")
 
 
@@ -31,7 +29,7 @@ def respond(request: HttpRequest, document: Document, extension: str) -> HttpRes
     private = "private, " if not conf.public and login_is_required() else ""
     headers = {
         "ETag": f'W/"{document.tag[:32]}{"-gz" if is_archive else ""}"',
-        "Cache-Control": f"{private}max-age={0 if settings.DEBUG else MAX_AGE}",
+        "Cache-Control": f"{private}max-age={0 if settings.DEBUG else conf.max_age}",
         "X-Robots-Tag": "noindex",
         **({} if is_archive else {"Vary": "Accept-Encoding"}),
     }

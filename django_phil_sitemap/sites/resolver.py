@@ -11,10 +11,9 @@ from django.http import HttpRequest
 from django.http.request import split_domain_port, validate_host
 from django.utils.module_loading import import_string
 
-from ..conf import conf
-from ..environment import under_test
+from ..conf import conf, under_test
 from ..memo import Memo
-from ..protocol.errors import InvalidSitemap
+from ..protocol.rules import InvalidSitemap
 from .site import Site, pinned_site
 
 logger = logging.getLogger("django_phil_sitemap")
@@ -50,7 +49,7 @@ def site_at(base_url: str) -> Site:
 
 
 def current_site() -> Site:
-    """The site being rendered. Outside the engine, the project's first."""
+    """The site being rendered. Outside the renderer, the project's first."""
     if site := pinned_site.get():
         return site
     if under_test() and not conf.base_url and not conf.sites:

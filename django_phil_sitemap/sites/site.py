@@ -19,9 +19,9 @@ from django.urls import (
 from django.utils import timezone, translation
 
 from ..protocol.addresses import canonical, resolve
-from ..protocol.errors import invalid
 from ..protocol.names import public_name
 from ..protocol.pages import Url, check_url
+from ..protocol.rules import invalid
 
 pinned_site: ContextVar["Site | None"] = ContextVar("pinned_site", default=None)
 

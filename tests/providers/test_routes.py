@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from django_phil_sitemap import build_sitemaps
-from django_phil_sitemap.providers.routes import compile_route
+from django_phil_sitemap.readers.routes import compile_route
 from django_phil_sitemap.sites.site import Site
 
 from ..helpers import BASE, articles, model, pages

@@ -19,7 +19,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Piece:
+class RenderedFile:
     """What would be one file, before it is numbered or merged with others of its section.
 
     Its range runs from `start` to the next different start of the same provider.

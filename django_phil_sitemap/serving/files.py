@@ -19,7 +19,7 @@ _indexes: Memo[tuple[Published, list[str], Document]] = Memo(seconds=3_600, size
 _live_parts: Memo[list[str]] = Memo(seconds=86_400, size=1_024)
 
 
-class Source:
+class SiteFiles:
     """One request's view of a site. Close it afterwards."""
 
     def __init__(self, site: Site) -> None:

@@ -1,14 +1,23 @@
-"""What one file may hold, by sitemaps.org and Google."""
+"""What one file may hold, by sitemaps.org and Google, and the one error for bad data."""
 
 from dataclasses import dataclass
-
-from .errors import invalid
 
 MAX_ENTRIES = 50_000
 MAX_BYTES = 52_428_800
 MAX_NEWS = 1_000
 MAX_IMAGES = 1_000
 MAX_ADDRESS = 2_048
+
+
+class InvalidSitemap(ValueError):
+    """A value that a sitemap cannot hold."""
+
+
+def invalid(what: str, value: object, rule: str) -> InvalidSitemap:
+    shown = repr(value[:200] if isinstance(value, str) else value)
+    if len(shown) > 120:
+        shown = shown[:117] + "..."
+    return InvalidSitemap(f"Invalid {what} {shown}: {rule}.")
 
 
 @dataclass(frozen=True)

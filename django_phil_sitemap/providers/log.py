@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from django.urls import NoReverseMatch
 
-from ..protocol.errors import InvalidSitemap
+from ..protocol.rules import InvalidSitemap
 
 logger = logging.getLogger("django_phil_sitemap")
 BAD_ROW = (InvalidSitemap, NoReverseMatch)
@@ -17,12 +17,19 @@ class GaveUp(Exception):
 
 
 @dataclass
-class Tally:
+class RowLog:
     provider: str
     # How many bad rows to put up with. None is for live rendering: any number, each logged.
     tolerance: int | None = None
     rows: int = 0
     skipped: int = 0
+    # Rows that say they have no page, which is no error.
+    pageless: int = 0
+    # Optional values that were left out of their pages, and why.
+    dropped: int = 0
+    dropped_reasons: list[str] = field(default_factory=list)
+    # How the rows were read, and what kept them from a faster way.
+    method: str = ""
     reasons: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

@@ -5,23 +5,24 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 
 from ..conf import conf
-from ..protocol.limits import Limits
 from ..protocol.reader import read_batches
-from ..protocol.splitter import B, Part, Splitter, split
+from ..protocol.rules import Limits
+from ..protocol.splitter import B, OpenFile, Splitter, split
 from ..protocol.writer import FOOT, head
 from ..providers import registry
 from ..providers.base import UrlProvider
 from ..providers.contrib import ContribProvider
+from ..providers.log import GaveUp, RowLog
 from ..providers.models import ModelProvider
 from ..providers.problems import class_problems, queryset_problems
 from ..providers.rows import plain_key, reads_by_key
-from ..providers.tally import GaveUp, Tally
+from ..readers.jobs import Job, RenderedFile
 from ..sites.site import Site
-from .jobs import Job, Piece
 from .ranges import RangeReader
 from .readers import ContribReader, Reader
 
@@ -38,12 +39,12 @@ class _Overfull(Exception):
     """A kept range filled a file before its end, at this key."""
 
 
-class Engine:
+class Renderer:
     def __init__(self, site: Site, now: datetime) -> None:
         self.site = site
         self.now = now
         self.head = head(conf.stylesheet)
-        self._makers = registry.providers()
+        self._makers = registry.providers(site)
         self.names = list(self._makers)
         self._providers: dict[str, UrlProvider] = {}
         self._readers: dict[str, Reader] = {}
@@ -64,7 +65,9 @@ class Engine:
             with self.running(name):
                 if name not in self._makers:
                     raise ImproperlyConfigured("It is not registered in this process.")
-                provider = self._providers[name] = self._makers[name]()
+                made = self._makers[name]
+                provider = ContribProvider(*made) if isinstance(made, tuple) else made()
+                self._providers[name] = provider
                 provider._site = self.site
         return self._providers[name]
 
@@ -96,21 +99,27 @@ class Engine:
         with self.running(name):
             return provider._section == section
 
+    def family(self, name: str) -> list[str]:
+        """Every section that a provider with a section_field has today."""
+        provider: Any = self.provider(name)
+        with self.running(name):
+            return list(self.sections(name) or provider._section_names())
+
     def run(
         self,
         job: Job,
         new_body: Callable[[], B],
-        keep: Callable[[Piece, B], object],
+        keep: Callable[[RenderedFile, B], object],
         tolerance: int | None = None,
-    ) -> Tally:
+    ) -> RowLog:
         """Render a job, and pass each piece to `keep` as soon as it is whole."""
         reader = self.reader(job.provider)
-        tally = reader.provider._tally = Tally(job.provider, tolerance)
+        log = reader.provider._log = RowLog(job.provider, tolerance)
         with self.running(job.provider), suppress(GaveUp):
             self._render(reader, job, new_body, keep)
-        return tally
+        return log
 
-    def fit_one_file(self, pieces: list[Piece]) -> bool:
+    def fit_one_file(self, pieces: list[RenderedFile]) -> bool:
         frames = (len(pieces) - 1) * (len(self.head) + len(FOOT))
         return conf.limits(min(piece.per_file for piece in pieces)).allow(
             sum(piece.count for piece in pieces),
@@ -118,7 +127,7 @@ class Engine:
             sum(piece.news for piece in pieces),
         )
 
-    def merge(self, xmls: Iterable[bytes], new_body: Callable[[], B]) -> Part[B]:
+    def merge(self, xmls: Iterable[bytes], new_body: Callable[[], B]) -> OpenFile[B]:
         """One file from rendered pieces that fit one."""
         batches = (batch for xml in xmls for batch in read_batches(xml))
         (part,) = split(batches, new_body, self.head, Limits())
@@ -129,14 +138,14 @@ class Engine:
         reader: Reader,
         job: Job,
         new_body: Callable[[], B],
-        keep: Callable[[Piece, B], object],
+        keep: Callable[[RenderedFile, B], object],
     ) -> None:
-        tally = reader.provider._tally
-        before = replace(tally, reasons=tally.reasons[:])
-        skip = tally.skip if isinstance(reader.provider, (ModelProvider, ContribProvider)) else None
+        log = reader.provider._log
+        before = replace(log, reasons=log.reasons[:])
+        skip = log.skip if isinstance(reader.provider, (ModelProvider, ContribProvider)) else None
         may_halve = job.kept
 
-        def done(section: str, part: Part[B]) -> None:
+        def done(section: str, part: OpenFile[B]) -> None:
             nonlocal may_halve
             if may_halve and part.cut_at is not None:
                 raise _Overfull(plain_key(part.cut_at))
@@ -153,7 +162,7 @@ class Engine:
             return
         except _Overfull as overfull:
             (cut_at,) = overfull.args
-        vars(tally).update(vars(before))  # These rows will be read again.
+        vars(log).update(vars(before))  # These rows will be read again.
         for half in reader.halve(job, cut_at):
             self._render(reader, half, new_body, keep)
 

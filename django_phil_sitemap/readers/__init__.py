@@ -1,0 +1,1 @@
+"""How each kind of provider is read: its problems, sections, jobs and rows."""
