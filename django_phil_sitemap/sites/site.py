@@ -1,15 +1,18 @@
 """A site's address, and the fixed surroundings in which its providers run."""
 
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
 from django.urls import (
+    LocalePrefixPattern,
     NoReverseMatch,
+    URLResolver,
+    get_resolver,
     get_script_prefix,
     get_urlconf,
     reverse,
@@ -113,7 +116,7 @@ class Site:
         set_script_prefix(unquote(self.prefix))
         try:
             zone = timezone.get_default_timezone()
-            with translation.override(default_language()), timezone.override(zone):
+            with in_language(default_language()), timezone.override(zone):
                 yield
         finally:
             set_script_prefix(prefix)
@@ -122,8 +125,34 @@ class Site:
 
 
 def default_language() -> str:
-    # With "en-us" active and only "en" in LANGUAGES, i18n_patterns would reverse to a 404.
+    """LANGUAGE_CODE as LANGUAGES has it: "en" for "en-us", if only that is there."""
+    return _supported(settings.LANGUAGE_CODE)
+
+
+def in_language(code: str) -> AbstractContextManager[None]:
+    """Activates a language so that reverse() gives the address that really answers."""
+    urlconf = get_urlconf() or getattr(settings, "ROOT_URLCONF", None)
+    prefixes_default = _prefixes_default(get_resolver(urlconf)) if urlconf else None
+    if prefixes_default is not None:
+        # A prefix that LANGUAGES lacks is a 404.
+        code = _supported(code)
+    if prefixes_default is False and code == default_language():
+        # The prefix is dropped only while get_language() is exactly LANGUAGE_CODE.
+        if translation.to_language(settings.LANGUAGE_CODE) == settings.LANGUAGE_CODE:
+            code = settings.LANGUAGE_CODE
+    return translation.override(code)
+
+
+@lru_cache(maxsize=64)
+def _prefixes_default(resolver: URLResolver) -> bool | None:
+    """Whether any i18n_patterns has a prefix for the default language. None if there are none."""
+    patterns = [each.pattern for each in resolver.url_patterns]
+    flags = [p.prefix_default_language for p in patterns if isinstance(p, LocalePrefixPattern)]
+    return any(flags) if flags else None
+
+
+def _supported(code: str) -> str:
     try:
-        return translation.get_supported_language_variant(settings.LANGUAGE_CODE)
+        return translation.get_supported_language_variant(code)
     except LookupError:
-        return str(settings.LANGUAGE_CODE)
+        return str(code)

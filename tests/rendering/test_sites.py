@@ -1,4 +1,5 @@
 import pytest
+from django.conf.urls.i18n import i18n_patterns
 from django.contrib.auth.models import User
 from django.contrib.sites.models import Site
 from django.core.exceptions import ImproperlyConfigured
@@ -7,8 +8,10 @@ from django.urls import get_script_prefix, include, path, reverse, reverse_lazy
 from django.utils import timezone, translation
 
 from django_phil_sitemap import BuildError, UrlProvider, build_sitemaps
+from django_phil_sitemap.sites.site import in_language
 
 from ..helpers import BASE, command, crawl, get, locs, plain, provider, published
+from ..urls import page
 
 pytestmark = pytest.mark.django_db
 urlpatterns = [path("docs/", include("django_phil_sitemap.urls"))]
@@ -131,6 +134,35 @@ def test_output_never_depends_on_who_asked(settings):
         build_sitemaps()
         assert translation.get_language() == "fr"
     assert crawl() == expected
+
+
+@pytest.mark.parametrize(
+    ("language_code", "prefixed", "english"),
+    [
+        ("en-us", [False], "/about/"),
+        ("en", [False], "/about/"),
+        ("en-us", [True], "/en/about/"),
+        ("en-US", [False], "/en/about/"),
+        ("en-us", [False, True], "/en/about/"),
+    ],
+)
+def test_a_language_reverses_to_the_address_that_answers(
+    settings, language_code, prefixed, english
+):
+    class Urls:
+        urlpatterns = [path("", include("django_phil_sitemap.urls"))]
+        for flag in prefixed:
+            about = path("about/", page, name="about")
+            urlpatterns += i18n_patterns(about, prefix_default_language=flag)
+
+    settings.LANGUAGE_CODE, settings.ROOT_URLCONF = language_code, Urls
+    settings.MIDDLEWARE = ["django.middleware.locale.LocaleMiddleware"]
+    plain("pages", [reverse_lazy("about")])
+    assert listed() == [BASE + english]
+    for code, address in {"en": english, "en-us": english, "fr-ca": "/fr/about/"}.items():
+        with in_language(code):
+            assert reverse("about") == address
+            get(address)
 
 
 @pytest.fixture
