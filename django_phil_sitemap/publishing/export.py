@@ -1,30 +1,66 @@
 """Writes what is published under its public names, for nginx or a static host."""
 
+import hashlib
 import os
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from django.core.files import locks
 
 from ..conf import conf
 from ..protocol.names import public_name
 from ..protocol.writer import STYLESHEET, stylesheet
 from ..rendering.index import site_index
 from .blobs import read_xml
-from .published import Published
+from .errors import Damaged
+from .manifest import FOLDER as MANIFESTS
+from .published import Published, read_published
 from .store import Store
 
 # Lists the names that we wrote, which are the only ones that we delete.
 _LEDGER = ".phil-sitemap-files"
+_LOCK = ".phil-sitemap-lock"
 _OURS = re.compile(r"sitemap(-[a-z0-9_-]+)?\.xml|sitemap\.css").fullmatch
+# Stored beside the manifests. It holds the last export's folder, and its name what went there.
+_IS_RECORD = re.compile(r"[0-9a-f]{32}\.export\.txt").fullmatch
 
 
-def export(store: Store, published: Published, directory: str) -> Path:
+def export(store: Store, published: Published, directory: str) -> Path | None:
+    """Export what is published by now. None if that is nothing: the folder then stays as it was."""
     site = store.site
     folder = Path(directory, site.domain, site.prefix.strip("/")) if conf.sites else Path(directory)
-    folder.mkdir(parents=True, exist_ok=True)
+    _make_folder(folder)
+    with _locked(folder / _LOCK):
+        # Read under the lock, so that whichever export comes last writes the newest build.
+        published = read_published(store, published)
+        if not published.exists:
+            return None
+        _write_files(store, published, folder)
+        _record(store, published, folder)
+    return folder
+
+
+def export_warning(store: Store, published: Published) -> str | None:
+    """What to say after a build that did not export, if the last export now differs from it."""
+    for name in _records(store):
+        with suppress(Damaged):  # Another export has just replaced it.
+            folder = Path(os.fsdecode(store.read(name)))
+            if name != _record_name(published, folder):
+                if not os.path.exists(folder / _LEDGER):
+                    store.delete(name)  # The export may have been given up, so say it only once.
+                return (
+                    f"The export in {folder} is now out of date. Give every build --export, "
+                    "or delete the export."
+                )
+    return None
+
+
+def _write_files(store: Store, published: Published, folder: Path) -> None:
     last = {STYLESHEET: stylesheet()} if conf.stylesheet else {}
-    if index := site_index(site, published.listing()):
+    if index := site_index(store.site, published.listing()):
         last["sitemap.xml"] = index
     names = {*map(public_name, published.files), *last}
     ledger = folder / _LEDGER
@@ -38,7 +74,43 @@ def export(store: Store, published: Published, directory: str) -> Path:
     for name in earlier - names:
         (folder / name).unlink(missing_ok=True)
     _replace(ledger, _lines(names))
-    return folder
+
+
+def _record(store: Store, published: Published, folder: Path) -> None:
+    name, earlier = _record_name(published, folder), _records(store)
+    if name not in earlier:
+        store.write(name, os.fsencode(folder))
+    for other in earlier - {name}:
+        store.delete(other)
+
+
+def _records(store: Store) -> set[str]:
+    return {f"{MANIFESTS}/{name}" for name in store.list(MANIFESTS) if _IS_RECORD(name)}
+
+
+def _record_name(published: Published, folder: Path) -> str:
+    hashes = [file.blob.hash for file in published.files.values()]
+    digest = hashlib.sha256(ascii([str(folder), published.listing(), hashes]).encode())
+    return f"{MANIFESTS}/{digest.hexdigest()[:32]}.export.txt"
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    with suppress(FileExistsError):
+        path.touch(exist_ok=False)
+        path.chmod(0o644)
+    # NFS locks only what is open for writing, but the file may be another user's.
+    with path.open("ab" if os.access(path, os.W_OK) else "rb") as file:
+        locks.lock(file, locks.LOCK_EX)
+        yield
+
+
+def _make_folder(folder: Path) -> None:
+    """Like the files, it is readable by the web server whatever the umask."""
+    missing = [each for each in (folder, *folder.parents) if not each.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    for each in missing:
+        each.chmod(each.stat().st_mode | 0o055)
 
 
 def _lines(names: Iterable[str]) -> bytes:
@@ -55,6 +127,7 @@ def _replace(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        temporary.chmod(temporary.stat().st_mode | 0o044)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
