@@ -3,9 +3,8 @@
 import re
 import string
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
-from urllib.parse import quote
 
 from .hosts import canonical_host
 from .rules import MAX_ADDRESS, invalid
@@ -15,6 +14,8 @@ from .values import as_text
 _KEPT = string.ascii_letters + string.digits + "-._~!$&()*+,;=:@/?%"
 _USUAL = re.compile(rf"(https?://[a-z0-9._:-]+)/[{re.escape(_KEPT)}]*").fullmatch
 _USUAL_PATH = re.compile(rf"/(?!/)[{re.escape(_KEPT)}]*").fullmatch
+# A path that only needs encoding: a browser would trim, drop or reread nothing in it.
+_PLAIN_PATH = re.compile(r"/(?!/)[^\x00-\x1f\\#'\ud800-\udfff]*(?<! )").fullmatch
 _NOT_A_PATH = re.compile(r"\n(?!/(?!/))").search
 _STRAY = "%(?![0-9A-Fa-f]{2})"
 _STRAY_PERCENT = re.compile(_STRAY)
@@ -26,6 +27,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _PORT = re.compile("0*([0-9]{1,5})").fullmatch
 _BLANK = "".join(map(chr, range(0x21)))
 _SAFE = "!$&()*+,;=:@/?%"
+_PRINTABLE = bytes(range(0x20, 0x100)).translate(None, b"\\#")
+_SIGNATURE = re.compile(r"[?&](?:[\w-]*(?:signature|token)_*|sig|hmac|hdnts)=", re.I).search
+_EXPIRY = re.compile(r"[?&=~](?:[\w-]*expires|expiry|exp|s[ei]|policy)(?:=|%3D)", re.I).search
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOPELESS = 16 * MAX_ADDRESS  # Refused unread: no real address shrinks that much.
 _TOO_LONG = f"at most {MAX_ADDRESS:,} characters, once encoded"
@@ -49,8 +53,9 @@ def canonical(value: object, allow_localhost: bool = False) -> str:
 
 def resolve(origin: str, directory: str, value: object, allow_localhost: bool = False) -> str:
     """The canonical address of a location on the site at `origin`, which is itself canonical."""
-    if type(value) is str and _USUAL_PATH(value) and _settled(value):
-        if len(address := origin + value) <= MAX_ADDRESS:
+    if type(value) is str and len(value) < MAX_ADDRESS and _settled(value):
+        path = value if _USUAL_PATH(value) else _PLAIN_PATH(value) and percent_encode(value, _SAFE)
+        if path and len(address := origin + path) <= MAX_ADDRESS:
             return address
     return canonical(join(origin, directory, value), allow_localhost)
 
@@ -87,11 +92,45 @@ def resolve_all(origin: str, locations: Sequence[Any]) -> list[str] | None:
         lines = "\n" + "\n".join(locations)
     except (IndexError, TypeError):  # There are none, or one is not a string.
         return None
-    if _NOT_A_PATH(lines) or not _settled(lines) or count_others(lines, _KEPT) > len(locations):
+    if _NOT_A_PATH(lines) or not _settled(lines):
         return None
+    if count_others(lines, _KEPT) > len(locations):
+        if not _needs_only_encoding(lines, len(locations)):
+            return None
+        locations = percent_encode(lines[1:], _SAFE + "'\n").split("\n")
     if len(origin) + max(map(len, locations)) > MAX_ADDRESS:
         return None
     return [origin + path for path in locations]
+
+
+def percent_encode(text: str, safe: str) -> str:
+    """What urllib's quote() gives, several times faster: each step takes all bytes at once."""
+    data = text.encode()
+    spread = bytearray(3 * len(data))
+    spread[::3], spread[1::3], spread[2::3] = map(data.translate, _escape_tables(safe))
+    return spread.translate(None, b"\0").decode()
+
+
+@cache
+def _escape_tables(safe: str) -> list[bytes]:
+    """For each byte, the first, second and third character of its escape. NUL is for none."""
+    kept = (string.ascii_letters + string.digits + "_.-~" + safe).encode()
+    escapes = [b"%c\0\0" % byte if byte in kept else b"%%%02X" % byte for byte in range(256)]
+    return [bytes(table) for table in zip(*escapes, strict=True)]
+
+
+def is_signed(address: str) -> bool:
+    """Whether it carries a signature that expires, as those of S3, Azure and Google Cloud do."""
+    return "?" in address and bool(_SIGNATURE(address) and _EXPIRY(address))
+
+
+def _needs_only_encoding(lines: str, count: int) -> bool:
+    try:
+        odd = lines.encode().translate(None, _PRINTABLE)
+    except UnicodeEncodeError:
+        return False
+    # An apostrophe stays in a path, and is encoded in a query.
+    return len(odd) == count and " \n" not in lines + "\n" and not ("'" in lines and "?" in lines)
 
 
 def all_start_with(texts: Sequence[str], prefix: str) -> bool:
@@ -162,9 +201,9 @@ def _encode(rest: str) -> str:
     rest, hash_mark, fragment = rest.partition("#")
     path, question_mark, query = rest.partition("?")
     return (
-        quote(path.replace("\\", "/"), _SAFE + "'")
-        + (question_mark and "?" + quote(query, _SAFE))
-        + (hash_mark and "#" + quote(fragment, _SAFE + "'"))
+        percent_encode(path.replace("\\", "/"), _SAFE + "'")
+        + (question_mark and "?" + percent_encode(query, _SAFE))
+        + (hash_mark and "#" + percent_encode(fragment, _SAFE + "'"))
     )
 
 

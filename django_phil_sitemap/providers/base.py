@@ -34,6 +34,7 @@ class UrlProvider:
     priority: float | None = None
     per_file: int | None = None
     live: bool = False
+    sites: Iterable[str] | None = None
     languages: LanguageSetting = ()
     x_default: bool | str = False
 

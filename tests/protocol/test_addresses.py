@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from urllib.parse import quote
 
 import ada_url
 import pytest
@@ -11,7 +12,13 @@ from hypothesis import strategies as st
 from rfc3986 import uri_reference, validators
 
 from django_phil_sitemap import Alternate, Image, InvalidSitemap, Url
-from django_phil_sitemap.protocol.addresses import canonical, join, resolve, resolve_all
+from django_phil_sitemap.protocol.addresses import (
+    canonical,
+    join,
+    percent_encode,
+    resolve,
+    resolve_all,
+)
 
 from ..helpers import BASE, conformance
 
@@ -111,6 +118,12 @@ def test_the_check_of_many_locations_vouches_only_for_what_the_rule_gives(locati
 def test_the_check_of_many_locations_vouches_for_usual_ones():
     assert resolve_all(BASE, ["/", "/a.b?c=%20"]) == [BASE + "/", BASE + "/a.b?c=%20"]
     assert resolve_all(BASE, ["https://cdn.example/a"] * 2) == ["https://cdn.example/a"] * 2
+    assert resolve_all(BASE, ["/é x", "/l'a"]) == [BASE + "/%C3%A9%20x", BASE + "/l'a"]
+
+
+@given(st.text(), st.sampled_from(["", "/%'", "\n"]))
+def test_percent_encoding_is_urllibs(text, safe):
+    assert percent_encode(text, safe) == quote(text, safe)
 
 
 @pytest.mark.parametrize(
