@@ -4,10 +4,10 @@ import gzip
 import re
 import shutil
 import subprocess
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
@@ -95,44 +95,43 @@ http {{
     include /etc/nginx/mime.types;
     client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
     uwsgi_temp_path {folder}; scgi_temp_path {folder};
-    server {{ listen 127.0.0.1:{port}; {snippet} }}
+    server {{ listen 127.0.0.1:{port}; add_header X-Own yes; {snippet} }}
 }}
 """
 
 
-def test_the_manuals_nginx_snippet(project):
+@pytest.fixture
+def nginx(project):
+    """The port of the manual's snippet, in front of an export and of gunicorn."""
     project.fill(3)
     project.write("sitemaps.py", NEWS, "a")
-    with tempfile.TemporaryDirectory() as folder:
-        project.manage("build_sitemaps", "--export", f"{folder}/export")
-        django_port, port = serve(project, "gunicorn"), free_port()
-        snippet = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)[
-            1
-        ]
-        snippet = snippet.replace("/srv/sitemaps", f"{folder}/export").replace(
-            ":8000", f":{django_port}"
-        )
-        Path(folder, "conf").write_text(NGINX.format(folder=folder, port=port, snippet=snippet))
-        command = [
-            shutil.which("nginx") or "/usr/sbin/nginx",
-            "-e",
-            "stderr",
-            "-c",
-            f"{folder}/conf",
-        ]
-        with subprocess.Popen(command) as nginx:
-            try:
-                wait_until(lambda: is_listening(port))
-                url = f"http://127.0.0.1:{port}/sitemap"
-                assert paths(fetch(f"{url}-news.xml")[1]) == ["/today/"]
-                assert fetch(f"{url}-articles.txt")[1].startswith(f"{BASE}/s/a1/\n".encode())
-                assert fetch(f"{url}-nope.xml")[0] == 404
-                project.stop()
-                assert paths(fetch(f"{url}.xml")[1]) == [
-                    "/sitemap-articles.xml",
-                    "/sitemap-news.xml",
-                ]
-                assert len(paths(fetch(f"{url}-articles.xml")[1])) == 3
-                assert fetch(f"{url}.css")[0] == 200
-            finally:
-                nginx.terminate()
+    folder = project.folder
+    project.manage("build_sitemaps", "--export", f"{folder}/export")
+    django_port, port = serve(project, "gunicorn"), free_port()
+    snippet = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)[1]
+    snippet = snippet.replace("/srv/sitemaps", f"{folder}/export")
+    snippet = snippet.replace(":8000", f":{django_port}")
+    project.write("nginx.conf", NGINX.format(folder=folder, port=port, snippet=snippet))
+    program = shutil.which("nginx") or "/usr/sbin/nginx"
+    with subprocess.Popen([program, "-e", "stderr", "-c", folder / "nginx.conf"]) as process:
+        try:
+            wait_until(lambda: is_listening(port))
+            yield port
+        finally:
+            process.terminate()
+
+
+def test_the_manuals_nginx_snippet(project, nginx):
+    url = f"http://127.0.0.1:{nginx}/sitemap"
+    assert paths(fetch(f"{url}-news.xml")[1]) == ["/today/"]
+    assert fetch(f"{url}-articles.txt")[1].startswith(f"{BASE}/s/a1/\n".encode())
+    assert fetch(f"{url}-nope.xml")[0] == 404
+    project.stop()
+    assert paths(fetch(f"{url}.xml")[1]) == ["/sitemap-articles.xml", "/sitemap-news.xml"]
+    assert len(paths(fetch(f"{url}-articles.xml")[1])) == 3
+    wanted = {"Content-Encoding": "gzip", "Cache-Control": "max-age=300", "X-Own": "yes"}
+    for path in ("/sitemap-articles.xml", "/sitemap.css"):
+        with closing(HTTPConnection("127.0.0.1", nginx)) as connection:
+            connection.request("GET", path, headers={"Accept-Encoding": "gzip", "Via": "1.1 cdn"})
+            with connection.getresponse() as response:
+                assert {name: response.getheader(name) for name in wanted} == wanted

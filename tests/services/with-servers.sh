@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs a command with throwaway servers on loopback, and stops them afterwards.
-#   with-servers.sh postgresql,mariadb,redis,s3 COMMAND...
+#   with-servers.sh postgresql,mariadb,redis,s3,azure,gcs COMMAND...
 # The command finds each one's port in TEST_<SERVER>_PORT.
 set -euo pipefail
 servers=$1
@@ -67,6 +67,22 @@ start_s3() {
   moto_server -H 127.0.0.1 -p "$TEST_S3_PORT" >"$folder/s3.log" 2>&1 &
   pids+=($!)
   wait_for curl --noproxy '*' -fsS -X PUT "http://127.0.0.1:$TEST_S3_PORT/sitemaps"
+}
+
+start_azure() {  # Needs azurite-blob on PATH: npm install azurite
+  export TEST_AZURE_PORT=$(free_port) AZURITE_ACCOUNTS=tests:$(printf dummy | base64)
+  (cd "$folder" && exec azurite-blob --blobHost 127.0.0.1 --blobPort "$TEST_AZURE_PORT" \
+    --inMemoryPersistence --disableTelemetry --skipApiVersionCheck --silent) >"$folder/azure.log" 2>&1 &
+  pids+=($!)
+  wait_for curl --noproxy '*' -sS "http://127.0.0.1:$TEST_AZURE_PORT/"
+}
+
+start_gcs() {
+  export TEST_GCS_PORT=$(free_port) NO_GCE_CHECK=true
+  (cd "$folder" && exec gcp-storage-emulator start -H 127.0.0.1 --port "$TEST_GCS_PORT" \
+    --in-memory --default-bucket sitemaps) >"$folder/gcs.log" 2>&1 &
+  pids+=($!)
+  wait_for curl --noproxy '*' -fsS "http://127.0.0.1:$TEST_GCS_PORT/"
 }
 
 for server in ${servers//,/ }; do

@@ -1,0 +1,92 @@
+"""Store, on storages that keep only the API's promises. tests/services has the real ones."""
+
+import os
+
+import pytest
+from django.core.files.storage import InMemoryStorage
+
+from django_phil_sitemap import build_sitemaps
+from django_phil_sitemap.publishing.errors import Damaged, StorageFault
+from django_phil_sitemap.publishing.store import Store
+from django_phil_sitemap.sites.site import Site
+
+from ..helpers import BASE, plain
+
+
+class Opaque(InMemoryStorage):
+    """Like Dropbox, it has one exception for what is missing and for what went wrong."""
+
+    failures = ()
+
+    def _call(self, method, *args):
+        if self.failures:
+            raise self.failures.pop()
+        try:
+            return method(*args)
+        except FileNotFoundError:
+            raise RuntimeError("no") from None
+
+    def listdir(self, path):
+        return self._call(super().listdir, path)
+
+    def open(self, name):
+        return self._call(super().open, name)
+
+    def delete(self, name):
+        self._call(super().open, name)
+        super().delete(name)
+
+
+@pytest.fixture
+def store():
+    return Store(Site.parse(BASE), Opaque())
+
+
+def test_what_is_missing(store):
+    assert store.list("files") == []
+    store.write("files/a", b"a")
+    assert (store.list("files"), store.list("manifests")) == (["a"], [])
+    store.delete("files/b")
+    with pytest.raises(Damaged, match="files/b: it is missing"):
+        store.read("files/b")
+
+
+@pytest.mark.parametrize("failures", range(1, 6))
+@pytest.mark.parametrize(
+    ("method", "name", "result"), [("list", "files", ["a"]), ("read", "files/a", b"a")]
+)
+def test_an_outage_of_any_length_is_not_taken_for_absence(store, method, name, result, failures):
+    store.write("files/a", b"a")
+    store.storage.failures = [RuntimeError("no") for _ in range(failures)]
+    # One that ends while its folders are being listed is survived.
+    if failures <= name.count("/") + 2:
+        assert getattr(store, method)(name) == result
+    else:
+        with pytest.raises(StorageFault, match="RuntimeError: no"):
+            getattr(store, method)(name)
+
+
+def test_a_timeout_is_waited_for_once(store):
+    wrapped = RuntimeError("no")
+    wrapped.__context__ = TimeoutError()
+    store.storage.failures = [wrapped] * 3
+    with pytest.raises(StorageFault):
+        store.list("files")
+    assert len(store.storage.failures) == 2
+
+
+@pytest.mark.parametrize(("project_mode", "folder_mode"), [(0o750, 0o755), (0o2770, 0o2775)])
+def test_the_default_folder_is_readable_whatever_the_umask(
+    settings, tmp_path, monkeypatch, project_mode, folder_mode
+):
+    monkeypatch.setattr("django_phil_sitemap.publishing.store.under_test", lambda: False)
+    settings.STORAGES, settings.BASE_DIR, settings.FILE_UPLOAD_PERMISSIONS = {}, tmp_path, None
+    tmp_path.chmod(project_mode)
+    plain("pages", ["/"])
+    umask = os.umask(0o027)
+    try:
+        build_sitemaps()
+    finally:
+        os.umask(umask)
+    modes = {(path.is_dir(), path.stat().st_mode & 0o7777) for path in tmp_path.rglob("*")}
+    assert modes == {(True, folder_mode), (False, 0o644)}
