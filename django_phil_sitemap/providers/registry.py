@@ -1,19 +1,19 @@
 """Which providers a project has."""
 
-from collections.abc import Mapping
-from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
-from django.apps import apps
-from django.conf import settings
-from django.utils.module_loading import module_has_submodule
+from django.core.exceptions import ImproperlyConfigured
 
 from ..conf import conf
 from ..memo import forget_everything
-from ..sites.site import Site
+from ..protocol.rules import InvalidSitemap
+from ..sites.context import as_site
+from ..sites.site import Site, SitePattern, site_patterns
 from .base import UrlProvider, dotted_path
+from .discovery import Origin
+from .discovery import discover as discover
 
 P = TypeVar("P", bound=type[UrlProvider])
 M = TypeVar("M", bound=Mapping[Any, Any])
@@ -26,9 +26,17 @@ class ContribEntry(NamedTuple):
     sitemap: Any
 
 
+class _Call(NamedTuple):
+    """One call that registered something. Two hosts' URLconfs may each make their own."""
+
+    origin: Origin
+    sites: object
+
+
 Registration = type[UrlProvider] | ContribEntry
 classes: list[type[UrlProvider]] = []
 mappings: list[Mapping[Any, Any]] = []
+_calls: dict[int, list[_Call]] = {}  # By id(), since a mapping has no hash.
 
 
 def register(provider: P) -> P:
@@ -38,21 +46,21 @@ def register(provider: P) -> P:
             f"register() takes a subclass of UrlProvider or ModelProvider, not {provider!r}. "
             "For django.contrib.sitemaps classes, use register_contrib_sitemaps()."
         )
-    if provider not in classes:
-        classes.append(provider)
-    forget_everything()
+    _add(classes, provider)
     return provider
 
 
-def register_contrib_sitemaps(mapping: M) -> M:
-    """List the pages of a mapping of django.contrib.sitemaps classes. It is read at each use."""
+def register_contrib_sitemaps(mapping: M, sites: Iterable[str] | None = None) -> M:
+    """List the pages of a mapping of django.contrib.sitemaps classes. It is read at each use.
+
+    `sites` limits it to those hosts or base URLs.
+    """
     if not hasattr(mapping, "items") or isinstance(mapping, type) or hasattr(mapping, "get_urls"):
         raise TypeError(
             'register_contrib_sitemaps() takes a mapping such as {"blog": BlogSitemap}, '
             f"not {mapping!r}."
         )
-    unregister(mapping)
-    mappings.append(mapping)
+    _add(mappings, mapping, list(sites) if isinstance(sites, Iterator) else sites)
     return mapping
 
 
@@ -65,14 +73,9 @@ def unregister(provider: type[UrlProvider] | Mapping[Any, Any]) -> None:
 
 def providers(site: Site) -> dict[str, Registration]:
     """The site's providers, by name, in the order in which they run."""
-    discover()
-    found: list[tuple[str, Registration]] = [(dotted_path(c), c) for c in classes]
-    for key, entry in contrib_entries():
-        path = dotted_path(entry if hasattr(entry, "__qualname__") else type(entry))
-        found.append((f"{path}[{key}]", ContribEntry(key, entry)))
     left_out = conf.exclude_providers
     named: dict[str, Registration] = {}
-    for name, make in sorted(found, key=lambda pair: pair[0]):
+    for name, _, make in sorted(as_site(site, lambda: list(_found(site))), key=itemgetter(0, 1)):
         if name not in left_out and name.partition("[")[0] not in left_out:
             while name in named:  # Classes made in a loop share a path.
                 name += "+"
@@ -80,22 +83,66 @@ def providers(site: Site) -> dict[str, Registration]:
     return named
 
 
+def sites_problems(known: Collection[Site] = ()) -> Iterator[tuple[str, str, bool]]:
+    """For a system check: a registration's name, what is wrong with its `sites`, and whether
+    that is an error. An entry that matches none of the `known` sites is only suspect."""
+    for each in [*classes, *mappings]:
+        for call in _calls[id(each)]:
+            try:
+                patterns = _patterns(each, call) or ()
+            except InvalidSitemap as error:
+                yield _name(each), str(error), True
+                continue
+            for pattern in patterns:
+                if known and not any(map(pattern.matches, known)):
+                    problem = f"sites has {pattern.text!r}, which is none of the project's sites."
+                    yield _name(each), problem, False
+
+
 def contrib_entries() -> list[tuple[Any, Any]]:
     # A comprehension, since list() would ask a lazy mapping for its length.
     return [(key, entry) for mapping in mappings for key, entry in mapping.items()]
 
 
-def discover() -> None:
-    _discover(getattr(settings, "ROOT_URLCONF", None), tuple(apps.app_configs))
+def _add(registered: list[Any], each: Any, sites: object = None) -> None:
+    if not any(each is other for other in registered):
+        registered.append(each)
+        _calls[id(each)] = []
+    _calls[id(each)].append(_Call(Origin.here(), sites))
+    forget_everything()
 
 
-@cache
-def _discover(urlconf: object, labels: tuple[str, ...]) -> None:
-    if isinstance(urlconf, str):
-        import_module(urlconf)
-        beside = f"{urlconf.rpartition('.')[0]}.sitemaps".lstrip(".")
-        if find_spec(beside):
-            import_module(beside)
-    for config in map(apps.get_app_config, labels):
-        if module_has_submodule(config.module, "sitemaps"):
-            import_module(f"{config.name}.sitemaps")
+def _found(site: Site) -> Iterator[tuple[str, str, Registration]]:
+    """Each name, with the registering module to break ties whatever the order of imports."""
+    roots = discover()
+    each: Any
+    for each in [*classes, *mappings]:
+        modules = [
+            "".join(call.origin.modules[:1])
+            for call in _calls[id(each)]
+            if call.origin.is_among(roots) and _is_for(site, each, call)
+        ]
+        if modules and isinstance(each, type):
+            yield dotted_path(each), min(modules), each
+        elif modules:
+            for key, entry in each.items():
+                path = dotted_path(entry if hasattr(entry, "__qualname__") else type(entry))
+                yield f"{path}[{key}]", min(modules), ContribEntry(key, entry)
+
+
+def _is_for(site: Site, each: Any, call: _Call) -> bool:
+    if _name(each) in conf.exclude_providers:
+        return False
+    try:
+        patterns = _patterns(each, call)
+    except InvalidSitemap as error:
+        raise ImproperlyConfigured(f"{_name(each)} is wrong. {error}") from None
+    return patterns is None or any(pattern.matches(site) for pattern in patterns)
+
+
+def _patterns(each: Any, call: _Call) -> list[SitePattern] | None:
+    return site_patterns(getattr(each, "sites", None) if isinstance(each, type) else call.sites)
+
+
+def _name(each: Any) -> str:
+    return dotted_path(each) if isinstance(each, type) else "register_contrib_sitemaps()"

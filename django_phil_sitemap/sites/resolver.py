@@ -1,6 +1,8 @@
 """The one way to find the site's address, for the command and the views."""
 
 import logging
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -43,9 +45,10 @@ def base_urls() -> list[str]:
 def site_at(base_url: str) -> Site:
     site = Site.parse(base_url)
     if not conf.sites:
-        return site
+        return replace(site, needs_request=bool(conf.site_context) or site != _own_site())
     known = _hosts.fetch("all", _sites_by_host).values()
-    return replace(site, family=next((sites[0].family for sites in known), ()))
+    family = next((sites[0].family for sites in known), ())
+    return replace(site, family=family, needs_request=True)
 
 
 def current_site() -> Site:
@@ -57,24 +60,17 @@ def current_site() -> Site:
     return site_at(base_urls()[0])
 
 
-def site_for(request: HttpRequest) -> Site:
+def site_for(request: HttpRequest, is_built: Callable[[Site], bool] | None = None) -> Site:
+    """The site that a request is for. Where only the request says, one that is built wins."""
     if not conf.sites and (site := _from_setting()):
-        return site
+        return replace(site, needs_request=True) if conf.site_context else site
     try:
-        host, port = split_domain_port(request.get_host())
-        if conf.sites and (site := _from_list(host, port, request.path)):
-            return site
-        script = request.META.get("SCRIPT_NAME", "")
-        if host == "testserver" or (settings.DEBUG and _is_loopback(host)):
-            return Site.parse(f"http://localhost:{port}{script}")
-        if conf.sites:
-            raise UnknownSite(f"The host {host!r} is not in PHIL_SITEMAP_SITES.")
-        site = _from_sites_framework(request) or Site.parse(
-            f"{request.scheme}://{host}:{port}{script}"
-        )
+        site = _from_host(request, is_built)
     except (DisallowedHost, InvalidSitemap) as error:
         raise UnknownSite(f"{error} Set PHIL_SITEMAP_BASE_URL to the site's address.") from None
-    return site
+    # With the request's own URLconf, serving a build needs no second trip through the middleware.
+    urlconf = getattr(request, "urlconf", None) or settings.ROOT_URLCONF
+    return replace(site, urlconf=urlconf)
 
 
 def why_not_served(site: Site) -> str | None:
@@ -82,13 +78,40 @@ def why_not_served(site: Site) -> str | None:
     if conf.sites:
         listed = site.origin + site.prefix in site.family
         return None if listed else "it is not in PHIL_SITEMAP_SITES"
-    own = _from_setting() or (None if site.is_localhost else _from_sites_framework(None))
+    own = _from_setting() if site.is_localhost else _own_site()
     if own and own != site:
         return f"the site's address is {own.base_url}"
     if not own and not site.is_localhost:
         allowed = validate_host(site.host, settings.ALLOWED_HOSTS)
         return None if allowed else "its host is not in ALLOWED_HOSTS"
     return None
+
+
+def _own_site() -> Site | None:
+    """The address that a project with one site has given itself."""
+    with suppress(InvalidSitemap):
+        return _from_setting() or _from_sites_framework(None)
+    return None
+
+
+def _from_host(request: HttpRequest, is_built: Callable[[Site], bool] | None) -> Site:
+    host, port = split_domain_port(request.get_host())
+    if conf.sites and (site := _from_list(host, port, request.path)):
+        return site
+    # ALLOWED_HOSTS vouches for no port, and each that a client made up would be a new site.
+    port = port if settings.DEBUG or port == request.get_port() else ""
+    script = request.META.get("SCRIPT_NAME", "")
+    is_test = host == "testserver" and (under_test() or not conf.sites)
+    if is_test or (settings.DEBUG and _is_loopback(host)):
+        return Site.parse(f"http://localhost:{port}{script}")
+    if conf.sites:
+        raise UnknownSite(f"The host {host!r} is not in PHIL_SITEMAP_SITES.")
+    site = _from_sites_framework(request)
+    if not site and is_built:
+        usual = (Site.parse(f"{scheme}://{host}{script}") for scheme in (request.scheme, "https"))
+        site = next(filter(is_built, usual), None)
+    site = site or Site.parse(f"{request.scheme}://{host}:{port}{script}")
+    return replace(site, needs_request=True) if conf.site_context else site
 
 
 def _is_loopback(host: str) -> bool:
@@ -132,13 +155,13 @@ def _sites_by_host() -> dict[str, list[Site]]:
     family = tuple(site.origin + site.prefix for site in sites)
     by_host: dict[str, list[Site]] = {}
     for site in sites:
-        by_host.setdefault(site.host.removesuffix("."), []).append(replace(site, family=family))
+        listed = replace(site, family=family, needs_request=True)
+        by_host.setdefault(site.host.removesuffix("."), []).append(listed)
     return by_host
 
 
 def _from_list(host: str, port: str, path: str) -> Site | None:
     def closeness(site: Site) -> tuple[bool, bool, int]:
-        same_port = site.domain.partition(":")[2] == port
-        return same_port, path.startswith(site.prefix), len(site.prefix)
+        return site.port == port, path.startswith(site.prefix), len(site.prefix)
 
     return max(_hosts.fetch("all", _sites_by_host).get(host, ()), key=closeness, default=None)

@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.urls import (
     LocalePrefixPattern,
     NoReverseMatch,
@@ -20,11 +22,13 @@ from django.urls import (
     set_urlconf,
 )
 from django.utils import timezone, translation
+from django.utils.functional import cached_property
 
 from ..protocol.addresses import canonical, resolve
 from ..protocol.names import public_name
 from ..protocol.pages import Url, check_url
 from ..protocol.rules import invalid
+from .context import as_site, urlconf_of
 
 pinned_site: ContextVar["Site | None"] = ContextVar("pinned_site", default=None)
 
@@ -35,6 +39,10 @@ class Site:
     prefix: str
     # The base URLs of all the sites of a project that has several, each ending in a slash.
     family: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    # Whether its work goes through the project's middleware, as that of one site of several does.
+    needs_request: bool = field(default=False, compare=False, repr=False)
+    # The URLconf of the request that asked for it, if one did.
+    urlconf: Any = field(default=None, compare=False, repr=False)
 
     @classmethod
     def parse(cls, base_url: object) -> "Site":
@@ -62,15 +70,22 @@ class Site:
         return self.domain.partition(":")[0]
 
     @cached_property
+    def port(self) -> str:
+        """Empty for the scheme's default."""
+        return self.domain.partition(":")[2]
+
+    @cached_property
     def is_localhost(self) -> bool:
         return self.host.removesuffix(".").rpartition(".")[2] == "localhost"
 
     @cached_property
     def index_url(self) -> str:
-        # A project that only exports its files need not include the URLs.
-        with self.pinned(), suppress(NoReverseMatch):
-            return self.address(reverse("phil_sitemap:index"))
-        return self.address("sitemap.xml")
+        if self.needs_request and not self.urlconf:
+            # A site that the middleware turns away can still be named, and unpublished.
+            with suppress(ImproperlyConfigured):
+                return self.address(as_site(self, _index_path))
+        with self.pinned():
+            return self.address(_index_path())
 
     @cached_property
     def directory(self) -> str:
@@ -112,9 +127,11 @@ class Site:
         """Fix all that a request could otherwise change, so output never depends on who asked."""
         urlconf, prefix = get_urlconf(), get_script_prefix()
         token = pinned_site.set(self)
-        set_urlconf(getattr(settings, "ROOT_URLCONF", None))
-        set_script_prefix(unquote(self.prefix))
         try:
+            set_urlconf(urlconf_of(self))
+            set_script_prefix("/")
+            if not self._is_mounted():
+                set_script_prefix(unquote(self.prefix))
             zone = timezone.get_default_timezone()
             with in_language(default_language()), timezone.override(zone):
                 yield
@@ -122,6 +139,46 @@ class Site:
             set_script_prefix(prefix)
             set_urlconf(urlconf)
             pinned_site.reset(token)
+
+    def _is_mounted(self) -> bool:
+        """Whether the site's own URLconf has its path in it, as a tenant in a subfolder's does."""
+        if self.prefix == "/" or get_urlconf() == getattr(settings, "ROOT_URLCONF", None):
+            return False
+        return _index_path().startswith(self.prefix)
+
+
+class SitePattern(NamedTuple):
+    """An entry of `sites`. A bare host stands for every site on it, and anything else for one."""
+
+    text: str
+    site: Site
+
+    def matches(self, site: Site) -> bool:
+        if site.host.removesuffix(".") != self.site.host.removesuffix("."):
+            return False
+        is_host = ":" not in self.text and "/" not in self.text.strip("/")
+        return is_host or (site.port, site.prefix) == (self.site.port, self.site.prefix)
+
+
+def site_patterns(sites: object) -> list[SitePattern] | None:
+    """The value of `sites`, which is None for every site."""
+    if sites is None:
+        return None
+    entries = [sites] if hasattr(sites, "encode") else sites
+    if not isinstance(entries, Collection) or not all(hasattr(e, "encode") for e in entries):
+        raise invalid("sites", sites, 'use a list of hosts or base URLs, such as ["example.com"]')
+    texts = [str(entry).strip() for entry in entries]
+    return [
+        SitePattern(text, Site.parse(text if "://" in text else f"https://{text.lstrip('/')}"))
+        for text in texts
+    ]
+
+
+def _index_path() -> str:
+    # A project that only exports its files need not include the URLs.
+    with suppress(NoReverseMatch):
+        return reverse("phil_sitemap:index")
+    return "sitemap.xml"
 
 
 def default_language() -> str:

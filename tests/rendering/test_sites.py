@@ -1,13 +1,28 @@
+import sys
+
 import pytest
 from django.conf.urls.i18n import i18n_patterns
 from django.contrib.auth.models import User
+from django.contrib.flatpages.models import FlatPage
+from django.contrib.flatpages.sitemaps import FlatPageSitemap
+from django.contrib.sitemaps import Sitemap
 from django.contrib.sites.models import Site
 from django.core.exceptions import ImproperlyConfigured
+from django.http import HttpResponse
 from django.test import Client
 from django.urls import get_script_prefix, include, path, reverse, reverse_lazy
 from django.utils import timezone, translation
 
-from django_phil_sitemap import BuildError, UrlProvider, build_sitemaps
+from django_phil_sitemap import (
+    BuildError,
+    UrlProvider,
+    build_sitemaps,
+    list_urls,
+    register_contrib_sitemaps,
+)
+from django_phil_sitemap.providers import discovery, registry
+from django_phil_sitemap.providers.contrib_hosts import sitemap_for
+from django_phil_sitemap.sites.resolver import site_at, site_for
 from django_phil_sitemap.sites.site import in_language
 
 from ..helpers import BASE, command, crawl, get, locs, plain, provider, published
@@ -59,7 +74,7 @@ def test_tests_and_runserver_get_localhost(settings, no_base, caplog):
 
 def test_the_sites_framework_then_the_request(settings, no_base):
     settings.SITE_ID = 1
-    assert listed(host="Asked.example:81") == ["http://asked.example:81/a"]
+    assert listed(host="Asked.example") == ["http://asked.example/a"]
     with pytest.raises(BuildError, match="Set PHIL_SITEMAP_BASE_URL"):
         build_sitemaps()
     Site(pk=1, domain="row.example", name="Ours").save()
@@ -218,3 +233,168 @@ def test_sites_from_a_callable(settings, no_base, django_assert_num_queries):
     build_sitemaps()
     with django_assert_num_queries(0):
         assert listed(host="tenant.example") == ["https://tenant.example/a"]
+
+
+def test_a_port_that_only_the_client_names_makes_no_new_site(settings, no_base, rf):
+    build_sitemaps(base_url="http://example.com")
+    plain("later", ["/b"])
+    built = crawl(host="example.com")
+    assert "later" not in built and crawl(host="example.com:1234") == built
+    asked = (rf.get("/", headers={"host": f"b.example:{port}"}) for port in range(1, 50))
+    assert {site_for(request).base_url for request in asked} == {"http://b.example"}
+    settings.PHIL_SITEMAP_SITES = [BASE]
+    assert crawl(host="example.com:1234") == crawl(host="example.com")
+
+
+def test_the_servers_own_port_is_kept_unless_the_host_is_built_without_it(settings, no_base, rf):
+    direct = rf.get("/", headers={"host": "example.com:8000"}, SERVER_PORT="8000")
+    assert site_for(direct).base_url == "http://example.com:8000"
+    assert site_for(direct, lambda site: site.base_url == BASE).base_url == BASE
+    settings.USE_X_FORWARDED_PORT = True
+    proxied = rf.get("/", headers={"host": "example.com:81", "x-forwarded-port": "81"})
+    assert site_for(proxied).base_url == "http://example.com:81"
+
+
+async def theirs(request, name):
+    return HttpResponse(f"their {name}")
+
+
+class WithTheirSitemaps:
+    urlpatterns = [
+        path("", include("django_phil_sitemap.urls")),
+        path("sitemap-<name>", theirs),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("extra", "hosts"),
+    [
+        ("/blog/sitemap-pages.xml", []),
+        ("/sitemap-pages.rss", []),
+        ("/old.xml?from=/sitemap-pages.xml", []),
+        ("https://b.example/sitemap-pages.xml", ["b.example"]),
+        ("sitemap-pages.xml?p=2", ["example.com", "b.example"]),
+    ],
+)
+def test_an_extra_sitemap_takes_only_its_own_address(settings, no_base, extra, hosts):
+    settings.ROOT_URLCONF = WithTheirSitemaps
+    settings.PHIL_SITEMAP_SITES = [BASE, "https://b.example"]
+    settings.PHIL_SITEMAP_EXTRA_SITEMAPS = [extra]
+    for host in ("example.com", "b.example"):
+        if host in hosts:
+            assert get("/sitemap-pages.xml", host=host).content == b"their pages.xml"
+        else:
+            assert listed(host=host) == [f"https://{host}/a"]
+
+
+SITES = [BASE, BASE + "/shop", BASE + ":8443", "https://bücher.example"]
+
+
+@pytest.mark.parametrize(
+    ("sites", "expected"),
+    [
+        (None, [0, 1, 2, 3]),
+        ([], []),
+        ([" Example.COM. "], [0, 1, 2]),
+        (["example.com/"], [0, 1, 2]),
+        ("Bücher.example", [3]),
+        (("xn--bcher-kva.example", "HTTPS://example.com:443/"), [0, 3]),
+        ({"example.com:8443", "example.com/shop/"}, [1, 2]),
+        (["http://example.com", "www.example.com"], [0]),
+    ],
+)
+def test_sites_limits_a_provider_or_a_mapping(settings, sites, expected):
+    class Static(Sitemap):
+        def items(self):
+            return [get_script_prefix() + "contrib"]
+
+        def location(self, item):
+            return item
+
+    settings.PHIL_SITEMAP_SITES = SITES
+    plain("pages", ["plain"], sites=sites)
+    register_contrib_sitemaps({"static": Static}, sites=sites)
+    for number, url in enumerate(SITES):
+        names = sorted(each.loc.rpartition("/")[2] for each in list_urls(base_url=url))
+        assert names == (["contrib", "plain"] if number in expected else [])
+    assert not any(is_error for _, _, is_error in registry.sites_problems())
+
+
+@pytest.mark.parametrize("sites", [5, [1], ["docs"], ["*.example.com"], [""], iter([BASE])])
+def test_wrong_sites_name_the_provider(sites):
+    plain("pages", ["/a"], sites=sites)
+    assert [(name, bad) for name, _, bad in registry.sites_problems()] == [("site.pages", True)]
+    with pytest.raises(BuildError, match=r"site\.pages is wrong"):
+        build_sitemaps()
+
+
+def test_an_entry_that_matches_no_site_is_suspect():
+    register_contrib_sitemaps({}, sites=(host for host in ["example.com", "exmaple.com"]))
+    [(_, problem, is_error)] = registry.sites_problems([site_at(BASE)])
+    assert "'exmaple.com'" in problem and not is_error
+
+
+REGISTERS = """
+from django_phil_sitemap import UrlProvider, register
+register(type("Pages", (UrlProvider,), {"__module__": __name__}))
+"""
+HOSTS = """
+def by_host(get_response):
+    def middleware(request):
+        request.urlconf = f"hosts.{request.get_host().partition('.')[0]}.urls"
+        return get_response(request)
+    return middleware
+"""
+
+
+@pytest.mark.parametrize("order", [["www", "docs", "api"], ["api", "docs", "www"]])
+def test_a_hosts_registrations_are_its_own_whichever_host_came_first(
+    settings, tmp_path, monkeypatch, order
+):
+    urls = "from django.urls import include, path\nurlpatterns = "
+    files = {
+        "__init__": HOSTS,
+        "shared": REGISTERS,
+        "between": "from . import shared",
+        "blog": REGISTERS + "urlpatterns = []",
+        "docs/urls": REGISTERS + urls + "[path('', include('hosts.blog'))]\nimport hosts.shared",
+        "docs/sitemaps": REGISTERS + "from .more import *",
+        "docs/more": REGISTERS,
+        "www/urls": urls + "[path('', include('hosts.blog'))]\nfrom .. import between",
+        "api/urls": "urlpatterns = []\ndef later():\n    import hosts.shared",
+    }
+    for name, text in files.items():
+        (file := tmp_path / "hosts" / f"{name}.py").parent.mkdir(exist_ok=True)
+        file.write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    settings.MIDDLEWARE = ["hosts.by_host"]
+    expected = {
+        "www": ["blog", "shared"],
+        "docs": ["blog", "docs.more", "docs.sitemaps", "docs.urls", "shared"],
+        "api": [],
+    }
+    try:
+        for host in order * 2:
+            names = registry.providers(site_at(f"https://{host}.example"))
+            assert list(names) == [f"hosts.{module}.Pages" for module in expected[host]]
+    finally:
+        discovery._discover.cache_clear()
+        for name in [name for name in sys.modules if name.partition(".")[0] == "hosts"]:
+            del sys.modules[name]
+
+
+def test_a_stock_class_is_told_its_site_and_the_users_class_does_not_notice(settings):
+    class Narrowed(FlatPageSitemap):
+        def items(self):
+            return super(self.__class__, self).items().exclude(url=self.hidden)
+
+    settings.PHIL_SITEMAP_SITES = [BASE, "https://b.example"]
+    b = Site.objects.create(pk=2, domain="b.example")
+    for url, row in {"/a/": 1, "/b/": b, "/hidden/": b}.items():
+        FlatPage.objects.create(url=url).sites.add(row)
+    entry = Narrowed()
+    entry.hidden = "/hidden/"
+    site = site_at("https://b.example")
+    with site.pinned():
+        assert [page.url for page in sitemap_for(entry, site).items()] == ["/b/"]
+    assert type(entry) is Narrowed

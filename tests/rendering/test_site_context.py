@@ -1,0 +1,259 @@
+"""Each site's work runs as a request to it would, and the caller notices nothing."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+from asgiref.sync import async_to_sync
+from django.core.exceptions import ImproperlyConfigured
+from django.db import OperationalError, connection, connections, transaction
+from django.http import Http404, HttpResponse, HttpResponseRedirect
+from django.test import AsyncClient
+from django.urls import get_urlconf, include, path, reverse, set_urlconf
+from django.utils import translation
+from django.utils.decorators import async_only_middleware
+
+from django_phil_sitemap.sites.context import as_site
+from django_phil_sitemap.sites.resolver import site_at
+
+from ..helpers import BASE, articles, get
+from ..testapp.models import Article
+from ..urls import page
+
+pytestmark = [pytest.mark.django_db, pytest.mark.urls(__name__)]
+A, B = "https://a.example", "https://b.example"
+state = threading.local()
+seen = []
+
+
+def tenant():
+    return getattr(state, "tenant", None)
+
+
+def of_b(request):
+    other = as_site(site_at(B), lambda: (tenant(), reverse("about")))
+    return HttpResponse(f"{other} {tenant()} {reverse('about')}")
+
+
+urlpatterns = [
+    path("", include("django_phil_sitemap.urls")),
+    path("about/", page, name="about"),
+    path("of-b/", of_b),
+]
+
+
+class UrlsOfB:
+    urlpatterns = [
+        path("b/", include("django_phil_sitemap.urls")),
+        path("b/about/", page, name="about"),
+    ]
+
+
+def by_host(get_response):
+    def middleware(request):
+        seen.append(request)
+        state.tenant = request.get_host()
+        if state.tenant == "b.example":
+            request.urlconf = UrlsOfB
+        return get_response(request)
+
+    return middleware
+
+
+@async_only_middleware
+def asynchronous(get_response):
+    async def middleware(request):
+        return await get_response(request)
+
+    return middleware
+
+
+def refusing(get_response):
+    def middleware(request):
+        if isinstance(refusing.answer, Exception):
+            raise refusing.answer
+        return refusing.answer
+
+    return middleware
+
+
+@contextmanager
+def context(base_url):
+    state.tenant = base_url
+    set_urlconf(UrlsOfB)
+    yield
+
+
+@pytest.fixture(autouse=True)
+def sites(settings):
+    del settings.PHIL_SITEMAP_BASE_URL
+    settings.PHIL_SITEMAP_SITES = [A, B]
+    settings.MIDDLEWARE = [f"{__name__}.by_host"]
+    state.tenant = "the caller's"
+    seen.clear()
+
+
+def surroundings():
+    return tenant(), reverse("about"), translation.get_language()
+
+
+@pytest.mark.parametrize("more", [[], [f"{__name__}.asynchronous"]])
+def test_the_work_sees_the_site_and_the_caller_keeps_its_own(settings, more):
+    settings.MIDDLEWARE += more
+    with translation.override("fr"):
+        assert as_site(site_at(A), surroundings) == ("a.example", "/about/", "en")
+        assert as_site(site_at(B), surroundings) == ("b.example", "/b/about/", "en")
+        assert surroundings() == ("the caller's", "/about/", "fr") and get_urlconf() is None
+    assert (seen[1].method, seen[1].path, seen[1].COOKIES) == ("GET", "/sitemap.xml", {})
+
+
+def test_only_another_site_than_the_projects_own_needs_a_request(settings):
+    del settings.PHIL_SITEMAP_SITES
+    assert as_site(site_at(A), tenant) == "a.example"
+    settings.PHIL_SITEMAP_BASE_URL = A + "/"
+    assert as_site(site_at(A), tenant) == "the caller's"
+    assert as_site(site_at(B), tenant) == "b.example"
+    del settings.ROOT_URLCONF
+    assert as_site(site_at(B), tenant) is None
+
+
+def test_calls_nest_and_pinning_keeps_the_urlconf():
+    def work():
+        with site_at(B).pinned():
+            pinned = reverse("about")
+        return pinned, as_site(site_at(B), surroundings), len(seen), as_site(site_at(A), tenant)
+
+    assert as_site(site_at(B), work) == ("/b/about/", ("b.example", "/b/about/", "en"), 1, A[8:])
+
+
+def test_a_forked_process_makes_its_own_request(monkeypatch):
+    def work():
+        monkeypatch.setattr(os, "getpid", lambda: -1)
+        as_site(site_at(A), tenant)
+        monkeypatch.undo()
+
+    as_site(site_at(A), work)
+    assert len(seen) == 2
+
+
+def test_the_index_is_where_the_hosts_urlconf_puts_it():
+    assert site_at(B).index_url == B + "/b/sitemap.xml"
+    assert site_at(A).directory == A + "/"
+
+
+@pytest.mark.parametrize("error", [Http404("x"), OperationalError(), SystemExit(3)])
+def test_an_exception_reaches_the_caller_and_not_the_middleware(error, caplog):
+    def work():
+        raise error
+
+    with pytest.raises(type(error)) as caught:
+        as_site(site_at(A), work)
+    assert caught.value is error and not caplog.records
+
+
+def test_ctrl_c_stops_the_work_before_the_caller_goes_on():
+    steps = []
+
+    def work():
+        try:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            for _ in range(1_000):
+                time.sleep(0.01)
+            steps.append("finished")
+        finally:
+            steps.append("cleaned up")
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        as_site(site_at(A), work)
+    signal.signal(signal.SIGINT, before)
+    assert steps == ["cleaned up"]
+
+
+def test_an_open_transaction_sees_its_own_rows():
+    articles(2)
+    assert as_site(site_at(A), Article.objects.count) == 2 == Article.objects.count()
+    assert not connection.allow_thread_sharing
+
+
+@pytest.mark.django_db(transaction=True)
+def test_any_other_connection_is_the_threads_own_and_is_closed(monkeypatch):
+    def work():
+        assert Article.objects.count() == 1 and transaction.get_autocommit()
+        return connections["default"]
+
+    monkeypatch.setitem(connection.settings_dict, "ATOMIC_REQUESTS", True)
+    articles(1)
+    used = as_site(site_at(A), work)
+    assert used is not connections["default"] and used.connection is None
+    assert connection.connection is not None
+
+
+def test_from_inside_a_view():
+    expected = b"('b.example', '/b/about/') testserver /about/"
+    assert get("/of-b/").content == expected
+    assert async_to_sync(AsyncClient().get)("/of-b/").content == expected
+
+
+@pytest.mark.parametrize("base_url", [A, "http://c.example:8000/shop"])
+def test_djangos_own_middleware_lets_it_through(settings, base_url):
+    settings.ALLOWED_HOSTS = []
+    settings.SECURE_SSL_REDIRECT = True
+    settings.SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    settings.MIDDLEWARE += [
+        "django.middleware.security.SecurityMiddleware",
+        "django.contrib.sessions.middleware.SessionMiddleware",
+        "django.middleware.locale.LocaleMiddleware",
+        "django.middleware.common.CommonMiddleware",
+        "django.middleware.csrf.CsrfViewMiddleware",
+        "django.contrib.auth.middleware.AuthenticationMiddleware",
+        "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    ]
+    assert as_site(site_at(base_url), tenant) == base_url.split("/")[2]
+    assert seen[0].user.is_anonymous
+
+
+def test_cache_middleware_neither_answers_nor_keeps_the_answer(settings):
+    settings.CACHES = {"default": {**settings.CACHES["default"], "LOCATION": __name__}}
+    settings.MIDDLEWARE += ["django.middleware.cache.CacheMiddleware"]
+    settings.PHIL_SITEMAP_SITES = ["http://a.example"]
+    settings.PHIL_SITEMAP_EXTRA_SITEMAPS = ["/other.xml"]
+    for _ in range(2):
+        assert as_site(site_at("http://a.example"), tenant) == "a.example"
+        assert b"/other.xml" in get("/sitemap.xml", host="a.example").content
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        (HttpResponse(), r"answered 200\."),
+        (HttpResponseRedirect("/login?next=/"), r"answered 302 /login\."),
+        (Http404(), r"answered 404\."),
+        (KeyError("why?"), r"raised KeyError\('why\?'\)"),
+    ],
+)
+def test_middleware_that_answers_names_the_setting_that_replaces_it(settings, answer, said):
+    settings.MIDDLEWARE = [f"{__name__}.refusing"]
+    refusing.answer = answer
+    with pytest.raises(ImproperlyConfigured, match=f"{said}.*PHIL_SITEMAP_SITE_CONTEXT"):
+        as_site(site_at(A), tenant)
+    assert site_at(A).index_url == A + "/sitemap.xml"
+    settings.PHIL_SITEMAP_SITE_CONTEXT = f"{__name__}.context"
+    assert as_site(site_at(A + "/"), surroundings) == (A, "/b/about/", "en")
+    assert tenant() == "the caller's"
+
+
+def test_a_database_that_is_down_in_the_middleware_is_reported_as_that(settings):
+    settings.MIDDLEWARE = [f"{__name__}.refusing"]
+    refusing.answer = OperationalError("down")
+    with pytest.raises(OperationalError):
+        as_site(site_at(A), tenant)
+
+
+def test_a_site_context_is_used_for_a_single_site_too(settings):
+    settings.PHIL_SITEMAP_SITES, settings.PHIL_SITEMAP_BASE_URL = None, BASE
+    settings.PHIL_SITEMAP_SITE_CONTEXT = f"{__name__}.context"
+    assert as_site(site_at(BASE), tenant) == BASE
