@@ -2,20 +2,22 @@
 
 import re
 import string
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
-from urllib.parse import quote
 
-from django.urls import URLResolver, get_resolver, get_script_prefix, get_urlconf
+from django.urls import URLResolver, get_resolver, get_script_prefix, get_urlconf, reverse
 from django.urls.converters import DEFAULT_CONVERTERS
 from django.urls.resolvers import get_ns_resolver
+from django.utils.translation import get_language
 
-from ..protocol.addresses import count_others
+from ..protocol.addresses import count_others, percent_encode
 
 _SAFE = "!$&'()*+,;=/~:@"
 _UNQUOTED = string.ascii_letters + string.digits + "_.-" + _SAFE
-_TWO_SLASHES = re.compile("\n//").search
+_NEEDS_NO_QUOTES = re.compile(f"(?!//)[{re.escape(_UNQUOTED)}]*").fullmatch
+_SURROGATE = re.compile("[\ud800-\udfff]").search
 _PARAMETER = re.compile(r"%\((\w+)\)s")
 # These only call str(), as formatting does.
 _PLAIN_CONVERTERS = {type(converter) for converter in DEFAULT_CONVERTERS.values()}
@@ -24,6 +26,8 @@ _PLAIN_REGEXES = "|".join(re.escape(converter.regex) for converter in DEFAULT_CO
 _SIMPLE = re.compile(rf"(?:[\w/]|\\[-.]|\(\?P<\w+>(?:{_PLAIN_REGEXES})\))*").fullmatch
 # Stands for a value that a converter refused. It sends its row to reverse().
 _REFUSED = "\0"
+# The names of reverse()'s `kwargs`, or the number of its `args`.
+Parameters = Sequence[str] | int
 
 
 @dataclass(frozen=True)
@@ -32,54 +36,128 @@ class Route:
 
     template: str
     pattern: re.Pattern[str]
-    converters: Sequence[tuple[str, Any]]
+    converters: Sequence[tuple[Any, Any]]
 
-    def paths(self, columns: Mapping[str, Sequence[Any]]) -> list[str | None]:
-        """A path for each row, or None where reverse() has to decide."""
-        texts = [_convert(converter, columns[name]) for name, converter in self.converters]
+    def paths(self, columns: Mapping[Any, Sequence[Any]]) -> list[str | None]:
+        """A path for each row, or None where reverse() has to decide.
+
+        The columns go by name, or for `args` by place.
+        """
+        texts = [_convert(converter, columns[key]) for key, converter in self.converters]
         paths: list[Any] = list(map(self.template.__mod__, zip(*texts, strict=True)))
         lines = "\n" + "\n".join(paths)
-        if count_others(lines, _UNQUOTED) == len(paths) and not _TWO_SLASHES(lines):
+        if count_others(lines, _UNQUOTED) == len(paths):
             if self._all_match(paths, lines):
                 return paths
+        elif lines.count("\n") == len(paths) and _REFUSED not in lines:
+            if self._all_match(paths, lines) and not _SURROGATE(lines):
+                return [*percent_encode(lines[1:], _SAFE + "\n").split("\n")]
         return list(map(self._finish, paths))
 
+    def path(self, values: Any) -> str | None:
+        """The same for one row's `args` or `kwargs`."""
+        texts = [
+            values[key] if converter is None else _to_url(converter, values[key])
+            for key, converter in self.converters
+        ]
+        return self._finish(self.template % tuple(texts))
+
     def _all_match(self, paths: list[str], lines: str) -> bool:
+        if self._other_line:
+            return not self._other_line(lines)
+        return "\n//" not in lines and all(map(self.pattern.match, paths))
+
+    @cached_property
+    def _other_line(self) -> Callable[[str], object] | None:
+        """Nothing in a simple pattern can cross a line, so one pass checks every path."""
         body = self.pattern.pattern.removesuffix(r"\Z")
         if body == self.pattern.pattern or not _SIMPLE(body):
-            return all(map(self.pattern.match, paths))
-        # Nothing in a simple pattern can then cross a line, so one pass checks every path.
+            return None
         line = re.sub(r"\(\?P<\w+>", "(?:", body).replace("[^/]", r"[^/\n]")
-        return not re.search(rf"\n(?!{line}(?:\n|\Z))", lines)
+        return re.compile(rf"\n(?!(?!//){line}(?:\n|\Z))").search
 
     def _finish(self, path: str) -> str | None:
-        if _REFUSED in path or path.startswith("//") or not self.pattern.match(path):
+        if not self.pattern.match(path):
             return None
-        return quote(path, _SAFE)
+        if _NEEDS_NO_QUOTES(path):
+            return path
+        if _REFUSED in path or path.startswith("//") or _SURROGATE(path):
+            return None
+        return percent_encode(path, _SAFE)
 
 
-def compile_route(name: str, parameters: Sequence[str]) -> Route | None:
+class Reverser:
+    """Stands in for reverse(), and compiles each route at its first use.
+
+    Asking for the language, URLconf and prefix costs more than all the rest. A `steady` one
+    does not ask, so it must be told to `forget` when they may have changed.
+    """
+
+    def __init__(self, steady: bool) -> None:
+        self._steady = steady
+        self._known: dict[Any, Callable[[Any], str | None]] = {}
+
+    def forget(self) -> None:
+        self._known.clear()
+
+    def reverse(
+        self,
+        viewname: Any,
+        urlconf: Any = None,
+        args: Any = None,
+        kwargs: Any = None,
+        *more: Any,
+        **options: Any,
+    ) -> str:
+        values = args or kwargs or ()
+        usual = type(values) in (list, tuple) if args else type(values) is dict or not values
+        if usual and type(viewname) is str and urlconf is None:
+            if not (more or options or (args and kwargs)):
+                shape = len(args) if args else tuple(values)
+                state = self._steady or (get_language(), get_urlconf(), get_script_prefix())
+                key = (viewname, shape, state)
+                if key not in self._known:
+                    self._known[key] = _path_maker(viewname, shape)
+                if path := self._known[key](values):
+                    return path
+        return reverse(viewname, urlconf, args, kwargs, *more, **options)
+
+
+def compile_route(name: str, parameters: Parameters) -> Route | None:
     """Compile a URL name, or return None if only reverse() can handle it."""
     for template, wanted, pattern, defaults, converters in _candidates(name):
-        if set(parameters).symmetric_difference(wanted).difference(defaults):
+        if not _takes(parameters, wanted, defaults):
             continue
+        given = wanted if isinstance(parameters, int) else parameters
         in_order = _PARAMETER.findall(template)
-        if not in_order or set(in_order) != set(parameters) or template.count("%") > len(in_order):
+        if not in_order or sorted(in_order) != sorted(given) or template.count("%") > len(given):
             return None
+        keys = map(wanted.index, in_order) if isinstance(parameters, int) else in_order
+        custom = {k: each for k, each in converters.items() if type(each) not in _PLAIN_CONVERTERS}
         prefix = get_script_prefix()
         return Route(
             prefix.replace("%", "%%") + _PARAMETER.sub("%s", template),
             re.compile(re.escape(prefix) + pattern),
-            [(parameter, converters.get(parameter)) for parameter in in_order],
+            list(zip(keys, map(custom.get, in_order), strict=True)),
         )
     return None
 
 
 def route_exists(name: str, parameters: Sequence[str]) -> bool:
-    return any(
-        not set(parameters).symmetric_difference(wanted).difference(defaults)
-        for _, wanted, _, defaults, _ in _candidates(name)
-    )
+    return any(_takes(parameters, each[1], each[3]) for each in _candidates(name))
+
+
+def _takes(parameters: Parameters, wanted: list[str], defaults: dict[str, Any]) -> bool:
+    if isinstance(parameters, int):
+        return parameters == len(wanted)
+    return not set(parameters).symmetric_difference(wanted).difference(defaults)
+
+
+def _path_maker(name: str, parameters: Parameters) -> Callable[[Any], str | None]:
+    if route := compile_route(name, parameters):
+        return route.path
+    path = None if parameters else reverse(name)
+    return lambda values: path
 
 
 def _candidates(name: str) -> list[tuple[str, list[str], str, dict[str, Any], dict[str, Any]]]:
@@ -104,12 +182,11 @@ def _candidates(name: str) -> list[tuple[str, list[str], str, dict[str, Any], di
 
 
 def _convert(converter: Any, values: Sequence[Any]) -> Sequence[Any]:
-    if converter is None or type(converter) in _PLAIN_CONVERTERS:
-        return values
-    texts = []
-    for value in values:
-        try:
-            texts.append(converter.to_url(value))
-        except ValueError:
-            texts.append(_REFUSED)
-    return texts
+    return values if converter is None else [_to_url(converter, value) for value in values]
+
+
+def _to_url(converter: Any, value: Any) -> Any:
+    try:
+        return converter.to_url(value)
+    except Exception:  # reverse() will raise it again, for this row alone.
+        return _REFUSED

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from django_phil_sitemap import build_sitemaps
-from django_phil_sitemap.readers.routes import compile_route
+from django_phil_sitemap.readers.routes import Reverser, compile_route
 from django_phil_sitemap.sites.site import Site
 
 from ..helpers import BASE, articles, model, pages
@@ -25,7 +25,7 @@ class Padded:
         return int(value)
 
     def to_url(self, value):
-        if not isinstance(value, int) or value < 0:
+        if value < 0 or not isinstance(value, int):
             raise ValueError
         return f"{value:04}"
 
@@ -66,29 +66,38 @@ COMPILED = [
 ]  # fmt: skip
 VALUES = st.one_of(
     st.integers(-5, 20_000),
-    st.sampled_from([None, "", True, 1.5, uuid.UUID(int=5), (1, 2), "plain", "a-b"]),
+    st.sampled_from([None, "", True, 1.5, uuid.UUID(int=5), (1, 2), "plain", "a-b", "é", "\ud800"]),
     st.text("a1-/%?#&' é中\n\0.", max_size=5),
 )
 pytestmark = pytest.mark.urls(__name__)
 
 
-@settings(max_examples=1500)
+def attempt(function, *args, **kwargs):
+    try:
+        return function(*args, **kwargs)
+    except (NoReverseMatch, TypeError, UnicodeError):
+        return None
+
+
+@settings(max_examples=600)
 @given(
     route=st.sampled_from(COMPILED),
     rows=st.lists(st.tuples(VALUES, VALUES), min_size=1, max_size=3),
     prefix=st.sampled_from(["", "/shop", "/100%25 é"]),
     language=st.sampled_from(["en", "fr"]),
+    by_place=st.booleans(),
 )
-def test_exactly_what_reverse_gives(route, rows, prefix, language):
+def test_exactly_what_reverse_gives(route, rows, prefix, language, by_place):
     name, parameters = route
-    columns = dict(zip(parameters, zip(*rows, strict=True), strict=False))
+    keys = range(len(parameters)) if by_place else parameters
+    columns = dict(zip(keys, zip(*rows, strict=True), strict=False))
     with Site.parse(BASE + prefix).pinned(), translation.override(language):
-        found = compile_route(name, list(parameters)).paths(columns)
+        found = compile_route(name, len(keys) if by_place else list(keys)).paths(columns)
         for row, compiled in zip(rows, found, strict=True):
-            try:
-                expected = reverse(name, kwargs=dict(zip(parameters, row, strict=False)))
-            except NoReverseMatch:
-                expected = None
+            kwargs = dict(zip(keys, row, strict=False))
+            given = {"args": list(kwargs.values())} if by_place else {"kwargs": kwargs}
+            expected = attempt(reverse, name, **given)
+            assert attempt(Reverser(steady=True).reverse, name, **given) == expected
             # A second pattern, a leading "//" and a NUL are reverse()'s to deal with.
             left = name == "twice" or "%2F" in (expected or "") or "%00" in (expected or "")
             assert compiled == expected or (compiled is None and left)

@@ -1,0 +1,96 @@
+"""Models with every kind of to-one relation. They join the test app when tests are collected."""
+
+from datetime import timedelta
+
+from django.contrib.contenttypes.fields import GenericForeignKey
+from django.contrib.contenttypes.models import ContentType
+from django.db import models
+from django.urls import reverse
+
+from ..helpers import NOON
+
+
+class Listed(models.Model):
+    slug = models.CharField(max_length=50)
+
+    class Meta:
+        abstract = True
+        app_label = "testapp"
+
+    def get_absolute_url(self):
+        return reverse("by-slug", kwargs={"slug": self.slug})
+
+
+class Room(Listed):
+    pass
+
+
+class Shelf(Listed):
+    room = models.ForeignKey(Room, models.CASCADE, null=True)
+
+
+class Book(Listed):
+    KIND = "book"
+    shelf = models.ForeignKey(Shelf, models.CASCADE)
+    sequel = models.ForeignKey("self", models.CASCADE, null=True)
+    lost_in = models.ForeignKey(
+        Room, models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
+    )
+    updated = models.DateTimeField(null=True)
+    scan = models.FileField(blank=True)
+
+    @property
+    def code(self):
+        return f"{self.KIND}-{self.pk}"
+
+    def trail(self):
+        return f"{self.sequel.trail()}/{self.slug}" if self.sequel else self.slug
+
+
+class Atlas(Book):
+    def get_absolute_url(self):
+        return super().get_absolute_url() + "maps/"
+
+
+class Cover(Listed):
+    book = models.OneToOneField(Book, models.CASCADE, related_query_name="jacket")
+
+
+class Remark(Listed):
+    kind = models.ForeignKey(ContentType, models.CASCADE, null=True, related_name="+")
+    key = models.CharField(max_length=20, null=True)
+    about = GenericForeignKey("kind", "key")
+
+
+def fill(count=6, using="default"):
+    """Books 1 to `count`. Every other one has a cover, and every third has odd or no values."""
+    numbers = range(1, count + 1)
+
+    def make(model, rows):
+        model.objects.using(using).bulk_create(rows, batch_size=500)
+
+    make(Room, [Room(pk=1, slug=f"hall-{using}")])
+    make(Shelf, [Shelf(pk=n, slug=f"s{n}", room_id=1 if n % 2 else None) for n in numbers])
+    usual = {"updated": NOON + timedelta(hours=11), "scan": "scans/é 1.png", "lost_in_id": 1}
+    odd = {"slug": "No Slug", "lost_in_id": 99}
+    make(
+        Book,
+        [
+            Book(pk=n, shelf_id=max(n - 1, 1), sequel_id=n - 1 or None, **{"slug": f"b{n}", **more})
+            for n in numbers
+            for more in [usual if n % 3 else odd]
+        ],
+    )
+    make(Cover, [Cover(slug=f"c{n}", book_id=n) for n in numbers if n % 2])
+
+
+def outcomes(function, rows):
+    """What the function gives or raises for each row."""
+
+    def outcome(row):
+        try:
+            return function(row)
+        except Exception as error:
+            return type(error), str(error)
+
+    return [outcome(row) for row in rows]
