@@ -6,8 +6,9 @@ from datetime import date, datetime, timedelta
 
 import pytest
 import time_machine
+from django.conf.urls.i18n import i18n_patterns
 from django.core.management import CommandError, call_command
-from django.http import HttpResponse, HttpResponseRedirect
+from django.http import HttpResponse, HttpResponseRedirect, StreamingHttpResponse
 from django.urls import include, path, re_path
 
 from django_phil_sitemap import News, UrlProvider, build_sitemaps
@@ -30,7 +31,7 @@ ROBOTS = f"User-agent: *\nDisallow:\nSitemap: {BASE}/sitemap.xml\n"
 answers, fetched = {}, []
 
 
-def anything(request):
+def anything(request, **parameters):
     fetched.append(request.path)
     assert request.is_secure() and not request.COOKIES
     response = answers.get(request.path, lambda: HttpResponse("<p>Fine"))()
@@ -38,7 +39,7 @@ def anything(request):
     return response
 
 
-urlpatterns = [path("", include("django_phil_sitemap.urls")), re_path("", anything)]
+urlpatterns = [path("", include("django_phil_sitemap.urls")), re_path("^(?P<rest>.*)", anything)]
 pytestmark = pytest.mark.urls(__name__)
 
 
@@ -140,6 +141,83 @@ def test_robots_rules_follow_rfc_9309(monkeypatch):
     assert audit() == {"robots-forbidden": ["/a.pdf", "/private/a"]}
     monkeypatch.setitem(sys.modules, "protego", None)
     assert list(audit()) == ["robots-unchecked"]
+
+
+def test_a_robots_txt_that_forbids_the_sitemap_itself():
+    plain("pages", numbered(2), per_file=1)
+    robots(ROBOTS + "Disallow: /*.xml$")
+    files = ["/sitemap.xml", "/sitemap-pages_0.xml", "/sitemap-pages_1.xml"]
+    assert audit() == {"robots-sitemap": files}
+    robots(ROBOTS + "Disallow: /*.xml$\nAllow: /sitemap*.xml$")
+    assert audit() == {}
+
+
+def test_missing_tries_each_pattern_without_parameters(settings):
+    class Urls:
+        urlpatterns = [
+            path("listed/", anything),
+            path("é 5%/", include([path("", anything), path("<int:pk>/", anything)])),
+            re_path(r"^old\.html/?$", anything),
+            re_path(r"^(?:this|that)$", anything),
+            path("admin/", include(([path("", anything)], "admin"))),
+            *i18n_patterns(path("about/", anything)),
+            *urlpatterns,
+        ]
+
+    settings.ROOT_URLCONF = Urls
+    plain("pages", ["/listed/", "/en/about/"])
+    assert audit() == {} and fetched.count("/old.html") == 0
+    missing = ["/%C3%A9%205%25/", "/old.html", "/fr/about/", "/de/about/"]
+    assert audit("--missing") == {"missing-page": missing}
+
+
+def links(*hrefs):
+    plain("pages", ["/dir/start", "/é"])
+    answers["/dir/start"] = lambda: HttpResponse("".join(f"<a href={each}>" for each in hrefs))
+
+
+@pytest.mark.parametrize(
+    ("response", "is_missing"),
+    [
+        (lambda: HttpResponse("<link rel=canonical href=/dir/x>"), True),
+        (lambda: StreamingHttpResponse(["<p>", "Fine"]), True),
+        (lambda: HttpResponse("<link rel=canonical href=/dir/start>"), False),
+        (lambda: HttpResponse("<meta name=robots content=noindex>"), False),
+        (lambda: HttpResponse(status=403), False),
+        (lambda: 1 / 0, False),
+        (lambda: HttpResponseRedirect("/dir/x"), False),
+        (lambda: HttpResponseRedirect("/login?next=/dir/x"), False),
+        (lambda: StreamingHttpResponse(iter(lambda: 1 / 0, 0), "text/event-stream"), False),
+    ],
+)
+def test_missing_wants_indexable_self_canonical_html(response, is_missing):
+    links("x")
+    answers["/dir/x"] = response
+    assert audit("--missing") == ({"missing-page": ["/dir/x"]} if is_missing else {})
+
+
+def test_missing_follows_the_sites_own_links_once():
+    links(
+        "/new#a", f"{BASE}/new", "/%c3%a9", "#top", "/moved", "?sort=up", "/item?id=1", "/private",
+        "/shy rel=nofollow", "https://other.example/x", "mailto:a@example.com", "http://[",
+    )  # fmt: skip
+    answers["/moved"] = lambda: HttpResponseRedirect("/target")
+    answers["/item"] = lambda: HttpResponse("<link rel=canonical href='?id=1'>")
+    robots(ROBOTS + "Disallow: /private")
+    assert audit("--missing") == {"missing-page": ["/new", "/item?id=1", "/target"]}
+    assert fetched[3:] == ["/new", "/moved", "/dir/start", "/item", "/target"]
+
+
+def test_missing_says_what_it_did_not_fetch(monkeypatch):
+    links("/a", "/b", "/c")
+    found = audit("--missing", "--missing-limit=2")
+    assert found == {"missing-page": ["/a", "/b"], "missing-unchecked": ["/c"]}
+    assert "/c" not in fetched
+    monkeypatch.setitem(sys.modules, "protego", None)
+    for text, status in [(ROBOTS + "Disallow: /c", 200), ("", 503)]:
+        robots(text, status)
+        assert audit("--missing")["missing-unchecked"] == ["/a", "/b", "/c"]
+    assert "/c" not in fetched
 
 
 def test_a_missing_failing_or_moved_robots_txt():

@@ -29,6 +29,11 @@ KINDS = {
     ),
     "future-lastmod": (ERROR, "Dates are in the future", "Use the time of the page's last change."),
     "robots-forbidden": (ERROR, "robots.txt forbids pages", "Allow them, or stop listing them."),
+    "robots-sitemap": (
+        ERROR,
+        "robots.txt forbids the sitemap's own files",
+        "Add an Allow line for them: Google does not fetch a forbidden sitemap.",
+    ),
     "robots-error": (ERROR, "robots.txt fails, which forbids all crawling", "Make it answer 200."),
     "status": (ERROR, "Addresses do not answer 200", "Fix them, or stop listing them."),
     "redirect": (ERROR, "Addresses redirect", "List the address that they lead to."),
@@ -48,6 +53,16 @@ KINDS = {
         WARNING,
         "Pages were not checked against robots.txt",
         "Install django-phil-sitemap[audit].",
+    ),
+    "missing-page": (
+        WARNING,
+        "Public pages are not in the sitemap",
+        "List them, or mark them noindex. explain_sitemap tells why one is not listed.",
+    ),
+    "missing-unchecked": (
+        WARNING,
+        "Unlisted addresses were not fetched",
+        "Raise --missing-limit, or see above why robots.txt could not be read.",
     ),
     "live-section": (
         WARNING,

@@ -1,7 +1,8 @@
 """The checks that need every page at once. Pages are kept on disk, so memory stays flat."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
 from ..protocol.reader import read_alternates
@@ -13,7 +14,14 @@ from .findings import Audit
 _SCHEMA = """
     CREATE TABLE page (loc, file, list, is_news);
     CREATE TABLE link (list, href, is_default, PRIMARY KEY (list, href, is_default)) WITHOUT ROWID;
+    CREATE TABLE candidate (directory, loc, spelling, UNIQUE (directory, spelling));
 """
+_NEXT_UNLISTED = """
+    SELECT rowid, loc FROM candidate WHERE rowid > ? AND +directory = ? AND NOT EXISTS (
+        SELECT 1 FROM page WHERE page.loc IN (candidate.loc, candidate.spelling)
+    ) ORDER BY rowid LIMIT 1
+"""
+_ESCAPE = re.compile("%[0-9a-f]{2}", re.IGNORECASE)
 # An article is rightly in both a news file and its own section.
 _DUPLICATES = """
     SELECT loc, group_concat(file, ' and ') FROM page GROUP BY loc, is_news HAVING count(*) > 1
@@ -44,10 +52,10 @@ class Ledger:
     def close(self) -> None:
         self._database.close()
 
-    def add(self, file: str, batch: Entries) -> None:
+    def add(self, file: str, entries: Entries) -> None:
         lists: dict[tuple[tuple[str, str], ...], bytes] = {}
         pages = []
-        for loc, entry in zip(batch.locs, batch.entries, strict=True):
+        for loc, entry in zip(entries.locs, entries.entries, strict=True):
             links = tuple(read_alternates(entry)) if "<xhtml:" in entry else ()
             if links and links not in lists:
                 lists[links] = self._add_list(links, loc)
@@ -55,6 +63,19 @@ class Ledger:
                 self._audit.add("hreflang-self", loc)
             pages.append((loc, file, lists.get(links), NEWS_TAG in entry))
         self._database.executemany("INSERT INTO page VALUES (?, ?, ?, ?)", pages)
+
+    def add_candidates(self, directory: str, addresses: Iterable[str]) -> None:
+        """Addresses that may be pages of the site in this directory."""
+        own = (loc for loc in addresses if loc.startswith(directory))
+        rows = ((directory, loc, _ESCAPE.sub(lambda found: found[0].upper(), loc)) for loc in own)
+        self._database.executemany("INSERT OR IGNORE INTO candidate VALUES (?, ?, ?)", rows)
+
+    def unlisted_candidates(self, directory: str) -> Iterator[str]:
+        """In the order that they came, with any that are added meanwhile. Call conclude() first."""
+        place = 0
+        while row := self._database.execute(_NEXT_UNLISTED, (place, directory)).fetchone():
+            place = row[0]
+            yield row[1]
 
     def conclude(self, directories: tuple[str, ...]) -> None:
         """`directories` are those of the sites that were read. Links elsewhere cannot be judged."""

@@ -1,7 +1,7 @@
 """Reads every file of every site once, and runs the checks over it."""
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -19,47 +19,68 @@ from ..rendering.renderer import ProviderError, Renderer
 from ..serving.files import SiteFiles
 from ..sites.resolver import site_at
 from ..sites.site import Site
-from .fetching import check_page, check_status, get
+from .fetching import Page, Robots
 from .findings import Audit
 from .ledger import Ledger
-from .robots import read_robots
+from .missing import find_missing, fixed_addresses
 
 _CLOCK_SKEW = timedelta(minutes=5)
 
 
-def audit_sites(base_urls: Iterable[str], sample: int | None, max_age: timedelta) -> Audit:
-    """`sample` is how many pages of each section to fetch, or None for all."""
-    audit, directories = Audit(), []
+def audit_sites(
+    base_urls: Iterable[str], sample: int | None, max_age: timedelta, missing: int = 0
+) -> Audit:
+    """`sample` is how many pages of each section to fetch, or None for all.
+
+    `missing` is how many unlisted addresses of each site to fetch, to see if they are pages.
+    """
+    audit, read = Audit(), []
     # No request comes from outside, and behind a proxy or in CI the site's host may not be listed.
     with closing(Ledger(audit)) as ledger, override_settings(ALLOWED_HOSTS=["*"]):
         for site in map(site_at, base_urls):
             try:
-                with closing(SiteFiles(site)) as source:
-                    _SiteAudit(audit, ledger, source, sample).run(max_age)
-                directories.append(site.directory)
+                with closing(SiteFiles(site)) as files:
+                    site_audit = _SiteAudit(audit, ledger, files, sample, bool(missing))
+                    site_audit.run(max_age)
+                read.append(site_audit)
             except (StorageFault, ProviderError) as error:
                 audit.add("unreadable", f"{site.index_url}: {error}")
-        ledger.conclude(tuple(directories))
+        ledger.conclude(tuple(each.site.directory for each in read))
+        for each in read:
+            if missing and each.is_whole:  # Or the pages of a damaged file would seem forgotten.
+                find_missing(audit, ledger, each.site, each.robots, missing)
     return audit
 
 
 class _SiteAudit:
-    def __init__(self, audit: Audit, ledger: Ledger, source: SiteFiles, sample: int | None) -> None:
+    def __init__(
+        self,
+        audit: Audit,
+        ledger: Ledger,
+        files: SiteFiles,
+        sample: int | None,
+        seeks_missing: bool,
+    ) -> None:
         self.audit = audit
         self.ledger = ledger
-        self.source = source
-        self.site: Site = source.site
+        self.files = files
+        self.site: Site = files.site
         self.sample = sample
         self.now = datetime.now(UTC)
-        self.allows: Callable[[str], bool] | None = read_robots(audit, self.site)
+        self.seeks_missing = seeks_missing
+        self.is_whole = True
+        self.robots = Robots(audit, self.site)
 
     def run(self, max_age: timedelta) -> None:
-        listing = self.source.listing()
+        if self.seeks_missing:
+            self.ledger.add_candidates(self.site.directory, fixed_addresses(self.site))
+        self._check_allowed("robots-sitemap", [self.site.index_url])
+        listing = self.files.listing()
         for section, _ in groupby(listing, section_of_file):
             self._check_section(section)
-        if self.source.published:
-            self._check_build(self.source.published, max_age)
-        check_status(self.audit, self.site.index_url, get(self.site, self.site.index_url))
+        if self.files.published:
+            self._check_build(self.files.published, max_age)
+        Page(self.site, self.site.index_url).check_status(self.audit)
 
     def _check_build(self, published: Published, max_age: timedelta) -> None:
         for fault in published.faults:
@@ -76,40 +97,51 @@ class _SiteAudit:
                     self.audit.add("missing-section", section)
 
     def _check_section(self, section: str) -> None:
-        names = list(self.source.files(section))
-        if self.source.published and not self.source.is_built(section) and names != [section]:
+        names = list(self.files.files(section))
+        if self.files.published and not self.files.is_built(section) and names != [section]:
             self.audit.add("live-section", f"{section} ({len(names)} files)")
+        self._check_allowed("robots-sitemap", map(self.site.file_url, names))
         sample = _Sample(self.sample or 0, section)
         for name in names:
-            for batch in read_batches(self._read(name)):
-                self._check_pages(name, batch)
-                sample.offer(batch.locs)
+            for entries in read_batches(self._read(name)):
+                self._check_pages(name, entries)
+                sample.offer(entries.locs)
         for address in sample.chosen:
-            check_page(self.audit, self.site, address)
+            self._fetch(address)
+
+    def _fetch(self, address: str) -> None:
+        self.audit.fetched += 1
+        page = Page(self.site, address)
+        page.check(self.audit)
+        if self.seeks_missing and page.status == 200:
+            self.ledger.add_candidates(self.site.directory, page.links())
+
+    def _check_allowed(self, code: str, addresses: Iterable[str]) -> None:
+        for address in filter(self.robots.forbids, addresses):
+            self.audit.add(code, address)
 
     def _read(self, name: str) -> bytes:
         self.audit.files += 1
         try:
-            if document := self.source.file(name):
+            if document := self.files.file(name):
                 return document.plain()
             self.audit.add("empty-file", self.site.file_url(name))
         except Damaged as error:
+            self.is_whole = False
             self.audit.add("damaged", str(error))
         return b""
 
-    def _check_pages(self, file: str, batch: Entries) -> None:
-        self.audit.pages += len(batch.locs)
-        self.ledger.add(file, batch)
-        latest = newest(batch.lastmods)
+    def _check_pages(self, file: str, entries: Entries) -> None:
+        self.audit.pages += len(entries.locs)
+        self.ledger.add(file, entries)
+        latest = newest(entries.lastmods)
         if latest and instant(latest) > self.now:
-            for loc, lastmod in zip(batch.locs, batch.lastmods, strict=True):
+            for loc, lastmod in zip(entries.locs, entries.lastmods, strict=True):
                 if lastmod and self._is_future(lastmod):
                     self.audit.add("future-lastmod", f"{loc} ({lastmod})")
-        for loc in batch.locs if self.allows or self.sample is None else ():
-            if self.allows and not self.allows(loc):
-                self.audit.add("robots-forbidden", loc)
-            if self.sample is None:
-                check_page(self.audit, self.site, loc)
+        self._check_allowed("robots-forbidden", entries.locs)
+        for loc in entries.locs if self.sample is None else ():
+            self._fetch(loc)
 
     def _is_future(self, lastmod: str) -> bool:
         # A bare date is today's somewhere up to 14 hours before it is in UTC.

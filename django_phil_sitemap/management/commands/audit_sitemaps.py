@@ -22,6 +22,11 @@ class Command(BaseCommand):
         add("--base-url", metavar="URL", help="Audit this site, and not the configured ones.")
         add("--format", choices=["text", "json"], default="text", type=str.lower)
         add("--max-age", type=float, default=7, metavar="DAYS", help="When a build is old (7).")
+        add(
+            "--missing", action="store_true", help="Also look for public pages that are not listed."
+        )
+        add("--missing-limit", type=int, default=500, metavar="N",
+            help="Unlisted addresses that --missing fetches per site (500).")  # fmt: skip
         add = parser.add_mutually_exclusive_group().add_argument
         add("--sample", type=int, default=25, metavar="N", help="Pages to fetch per section (25).")
         add("--all", action="store_true", help="Fetch every page.")
@@ -29,6 +34,9 @@ class Command(BaseCommand):
     def handle(self, **options: Any) -> None:
         if options["sample"] < 0 or not 0 <= options["max_age"] < 1e6:
             raise CommandError("--sample and --max-age take a number, 0 or more.")
+        if options["missing_limit"] < 1:
+            raise CommandError("--missing-limit takes a number, 1 or more.")
+        missing = options["missing_limit"] if options["missing"] else 0
         sample = None if options["all"] else options["sample"]
         # Each failing page is a finding. It need not also be logged, or mailed to the admins.
         requests = logging.getLogger("django.request")
@@ -36,7 +44,7 @@ class Command(BaseCommand):
         try:
             with one_error():
                 sites = chosen_sites(options["base_url"])
-                audit = audit_sites(sites, sample, timedelta(days=options["max_age"]))
+                audit = audit_sites(sites, sample, timedelta(days=options["max_age"]), missing)
         except BuildError as error:
             raise CommandError(str(error)) from error
         finally:
