@@ -1,5 +1,6 @@
 """Looks for public pages that the sitemap does not list."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -59,7 +60,9 @@ def _fixed_paths(patterns: Iterable[Any], prefix: str) -> Iterator[str]:
     for each in patterns:
         regex = prefix + each.pattern.regex.pattern.removeprefix("^")
         if not isinstance(each, URLResolver):
-            with suppress(NotImplementedError, ValueError):  # Nor could reverse() read it.
-                yield from (path for path, names in normalize(regex) if not names)
+            # As reverse() does: guess the paths, and keep those that match.
+            with suppress(NotImplementedError, ValueError, re.error):
+                guesses = (path for path, names in normalize(regex) if not names)
+                yield from filter(re.compile(regex).match, guesses)
         elif each.app_name not in ("admin", "phil_sitemap"):
             yield from _fixed_paths(each.url_patterns, regex)
