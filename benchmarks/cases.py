@@ -18,6 +18,7 @@ import time
 import zlib
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import django
 from django.conf import settings
@@ -51,13 +52,25 @@ def fingerprint(files):
     count = total = 0
     for xml in files:
         found = re.findall(rb'<url>\s*<loc>([^<]*)|hreflang="[^"]*" href="([^"]*)', xml)
-        count += len(found) or xml.count(b"<sitemap>")
+        count += len(found)
         total += sum(zlib.crc32(loc or href) for loc, href in found)
     figures["listed"] = [count, total]
 
 
 def stored(pattern):
     fingerprint(gzip.decompress(path.read_bytes()) for path in settings.MEDIA_ROOT.rglob(pattern))
+
+
+def locs(xml):
+    return re.findall("<loc>https://[^/]*([^<]*)", xml.decode())
+
+
+def served():
+    """The XML of every file of every site."""
+    for site in getattr(settings, "PHIL_SITEMAP_SITES", ["https://example.com"]):
+        host = urlsplit(site).netloc
+        for path in locs(get("/sitemap.xml", host).content):
+            yield get(path, host).content
 
 
 def use(provider):
@@ -86,27 +99,37 @@ def fill():
         "sqlite": (f"datetime({seconds}, 'unixepoch') || '.123456'", "lower(hex(randomblob(16)))"),
         "postgresql": (f"to_timestamp({seconds} + 0.123456)", "gen_random_uuid()"),
     }[connection.vendor]
-    numbers = (
-        "WITH RECURSIVE n(i) AS (SELECT CAST(1 AS bigint) "
-        f"UNION ALL SELECT i + 1 FROM n WHERE i < {providers.ROWS})"
-    )
+    # Ten million wide rows would fill 20 GB.
+    body = "Some words of the article. " * 50 if providers.ROWS <= 1_000_000 else ""
     with connection.cursor() as cursor:
-        for table in ("shop_article", "shop_item"):
+
+        def insert(table, count, **values):
             cursor.execute(
-                f"{'DELETE FROM' if connection.vendor == 'sqlite' else 'TRUNCATE'} {table}"
+                "WITH RECURSIVE n(i) AS (SELECT CAST(1 AS bigint) "
+                f"UNION ALL SELECT i + 1 FROM n WHERE i < {count}) "
+                f"INSERT INTO {table} ({', '.join(values)}) "
+                f"SELECT {', '.join(values.values())} FROM n"
             )
-        cursor.execute(
-            f"{numbers} INSERT INTO shop_article "
-            "(id, slug, title, photo, shelf, tenant, updated_at) "
-            "SELECT i, 'some-words-about-subject-' || i, 'Статья über Köln ' || i, "
-            f"'photos/' || i || '.jpg', i % 2000, i % 200, {moment} FROM n"
+
+        if connection.vendor == "postgresql":
+            cursor.execute("TRUNCATE shop_article, shop_category, shop_item")
+        insert("shop_category", 2_000, id="i", slug="'topic-' || i", name="'Topic ' || i")
+        insert("shop_item", min(providers.ROWS, 1_000_000), id=key, updated_at=moment)
+        insert(
+            "shop_article",
+            providers.ROWS,
+            id="i",
+            slug="'some-words-about-subject-' || i",
+            title="'Статья über Köln ' || i",
+            photo="'photos/' || i || '.jpg'",
+            body=f"'{body}'",
+            category_id="i % 2000 + 1",
+            author="i % 20000",
+            created_at=moment,
+            updated_at=moment,
         )
-        if providers.ROWS <= 1_000_000:
-            cursor.execute(
-                f"{numbers} INSERT INTO shop_item (id, updated_at) SELECT {key}, {moment} FROM n"
-            )
-        cursor.execute("VACUUM")
-        cursor.execute("ANALYZE")
+        cursor.execute("VACUUM ANALYZE" if connection.vendor == "postgresql" else "ANALYZE")
+    os.sync()  # Or the first cases would share the machine with the writing.
 
 
 def command(provider, name, *options):
@@ -117,15 +140,37 @@ def command(provider, name, *options):
 
 def build(provider, *options):
     command(provider, "build_sitemaps", *options)
-    stored("*.xml.gzip")
+    fingerprint(served())
 
 
-def build_icv():
+def weigh(provider):
+    command(provider, "build_sitemaps")
+    figures["bytes"] = sum(map(len, served()))
+
+
+def explain(provider, address):
+    command(provider, "explain_sitemap", address)
+
+
+def refresh(provider):
+    """Publish one edited row in the middle of a built section. The median of several times."""
+    use(provider)
+    key, times = providers.ROWS // 2, []
+    for number in range(5):
+        models.Article.objects.filter(pk=key).update(slug=f"edit-{number}")
+        with timed():
+            ours.refresh_sitemaps(models.Article, [key])
+        times.append(figures["seconds"])
+    figures["seconds"] = statistics.median(times)
+    assert any(b"/edit-4/" in xml for xml in served())
+
+
+def build_icv(model="Article"):
     from icv_sitemaps.models import SitemapSection
     from icv_sitemaps.services import create_section, generate_all_sections
 
     SitemapSection.objects.all().delete()
-    create_section("articles", model_class=models.Article)
+    create_section("articles", model_class=getattr(models, model))
     with timed():
         generate_all_sections(force=True)
     stored("articles*.xml.gz")
@@ -152,20 +197,50 @@ def build_writer():
     stored("*.xml.gz")
 
 
+def middle(provider):
+    """The address of the file in the middle of the index."""
+    use(provider)
+    paths = locs(get("/sitemap.xml").content)
+    figures["path"] = paths[len(paths) // 2]
+
+
 def cold(provider, path, host="example.com"):
     """The first request for an address, from a client that does not take gzip."""
     use(provider)
     with timed():
         response = get(path, host)
     fingerprint([response.content])
+    return response.content
+
+
+def cold_index(provider, path):
+    assert locs(cold(provider, path))
+
+
+def cold_file(provider, path):
+    """Tools cut their files differently, so each file is checked against the rows instead."""
+    paths = locs(cold(provider, path))
+    first = int(paths[0].split("/")[2])
+    rows = models.Article.objects.filter(pk__gte=first).order_by("pk")[: len(paths)]
+    assert paths == [f"/articles/{pk}/{slug}/" for pk, slug in rows.values_list("pk", "slug")]
+    figures["pages"] = len(paths)
+
+
+def cold_section(provider, prefix):
+    """The first request for each file of a site, after its index."""
+    use(provider)
+    paths = locs(get(f"{prefix}sitemap.xml").content)
+    with timed():
+        files = [get(path).content for path in paths]
+    fingerprint(files)
 
 
 def warm(provider, path, how="wsgi"):
     """The median of repeated requests, from a client that takes gzip."""
     use(provider)
     if path == "icv":
-        last = sorted(settings.MEDIA_ROOT.rglob("articles*.xml.gz"))[0]
-        path = f"/icv/sitemaps/{last.name}"
+        first = sorted(settings.MEDIA_ROOT.rglob("articles*.xml.gz"))[0]
+        path = f"/icv/sitemaps/{first.name}"
     first = get(path, **GZIP)
     headers = {"if-none-match": first["ETag"]} if how == "304" else {} if how == "plain" else GZIP
     times, deadline = [], time.monotonic() + 1.5

@@ -1,19 +1,17 @@
-"""Times everything that users call, at several sizes and on awkward data."""
+"""Times everything that users call, and builds of awkward data, on SQLite."""
 
 import argparse
 import statistics
 import subprocess
 import sys
+from contextlib import ExitStack
+from functools import cache
 
 from .runner import bench, duration, print_table
 
 BUILD = "command Fast build_sitemaps"
-PART = "/sitemap-articles"  # It redirects to the first part, once the section is split.
-ADDRESSES = [
-    "/sitemap.xml",
-    *(f"{PART}.{each}" for each in ("xml", "xml.gz", "txt", "rss", "atom")),
-]
 AWKWARD = {
+    "`url_name`": "Fast",
     "Non-ASCII paths": "NonAscii",
     "Non-ASCII paths, plain provider": "PlainNonAscii",
     "UUID keys": "UuidKeys",
@@ -36,56 +34,86 @@ print(time.perf_counter() - began)
 
 
 def commands(site):
+    """Commands and functions"""
     yield "`build_sitemaps`", site.fresh(BUILD)
     yield "again, nothing changed", site.run(BUILD)
-    for option in (
-        "--section articles",
-        "--repack",
-        "--strict",
-        "--dry-run",
-        "--parallel 2",
-        "--status",
-    ):
+    for option in ("--section articles", "--repack", "--dry-run", "--parallel 2"):
         yield f"`{option}`", site.run(f"{BUILD} {option}")
+    yield from upkeep(site)
     yield "`--export DIR`", site.run(f"{BUILD} --export {site.folder}/export")
-    yield "`audit_sitemaps`, built", site.run("command Fast audit_sitemaps --max-age 1")
+    yield "`audit_sitemaps`, built", site.run("command Fast audit_sitemaps")
+    yield "`audit_sitemaps --missing`", site.run("command Fast audit_sitemaps --missing")
     yield "`--unpublish`", site.run(f"{BUILD} --unpublish")
     yield "`audit_sitemaps`, live", site.run("command Fast audit_sitemaps")
     yield "`Sitemap` and `XmlWriter`", site.run("in_memory")
     yield "`list_urls()`", site.run("listing Fast")
 
 
+def upkeep(site):
+    yield "`--status`", site.run(f"{BUILD} --status --max-age 26h")
+    last = f"/articles/{site.rows}/some-words-about-subject-{site.rows}/"
+    for name, path in (("listed", last), ("not listed", "/articles/0/nothing/")):
+        yield f"`explain_sitemap`, {name}", site.run(f"explain Fast {path}")
+    yield "`refresh_sitemaps()`, one row", site.run("refresh Fast")
+
+
 def addresses(site):
+    """Repeated requests"""
     site.clear()
     for state in ("Live", "Built"):
-        for path in ADDRESSES:
-            yield f"{state} `{path}`", site.run(f"warm Fast {path}")
-        yield f"{state} part, ASGI", site.run(f"warm Fast {PART}.xml asgi")
-        yield f"{state} part, no gzip", site.run(f"warm Fast {PART}.xml plain")
-        yield f"{state} part, 304", site.run(f"warm Fast {PART}.xml 304")
-        site.run(BUILD)
-    yield "Built feed, first request", site.run(f"cold Fast {PART}.rss")
+        file = site.run("middle Fast")["path"]
+        yield f"{state} index", site.run("warm Fast /sitemap.xml")
+        for suffix in (".xml", ".xml.gz", ".txt"):
+            yield f"{state} `{suffix}`", site.run(f"warm Fast {file.replace('.xml', suffix)}")
+        for name, how in (("ASGI", "asgi"), ("no gzip", "plain"), ("304", "304")):
+            yield f"{state} `.xml`, {name}", site.run(f"warm Fast {file} {how}")
+        for suffix in (".rss", ".atom"):
+            yield f"{state} `{suffix}`", site.run(f"warm Fast /sitemap-articles{suffix}")
+        yield f"{state} `.rss`, first request", site.run("cold Fast /sitemap-articles.rss")
+        if state == "Live":
+            site.run(BUILD)
     for path in ("/sitemap.css", "/robots.txt"):
         yield f"`{path}`", site.run(f"warm Fast {path}")
 
 
 def awkward(site):
+    """Builds of awkward data"""
     for name, provider in AWKWARD.items():
+        yield name, site.fresh(f"weigh {provider}")
+
+
+def indexes(site):
+    """The first request for a live index"""
+    for name, provider in (AWKWARD | {"20,000 sections": "MostSections"}).items():
         host = "t1.example.com" if provider == "ManySites" else "example.com"
-        yield f"{name}: live index, cold", site.fresh(f"cold {provider} /sitemap.xml {host}")
-        yield f"{name}: build", site.fresh(f"command {provider} build_sitemaps")
+        yield name, site.fresh(f"cold {provider} /sitemap.xml {host}")
+
+
+def large(site):
+    """A very large site"""
+    yield "`build_sitemaps`", site.fresh(BUILD)
+    yield from upkeep(site)
 
 
 def ceiling(site):
-    """The protocol's 50,000 files, of one page each."""
-    yield "50,000 files: build", site.fresh("command ManyFiles build_sitemaps")
-    for name, path in (("index", "/sitemap.xml"), ("part", f"{PART}_49999.xml")):
-        yield f"50,000 files: {name}, first request", site.run(f"cold ManyFiles {path}")
-        yield f"50,000 files: {name}", site.run(f"warm ManyFiles {path}")
+    """The 50,000 files that an index can list, of one page each"""
+    yield "Build", site.fresh("command ManyFiles build_sitemaps")
+    file = site.run("middle ManyFiles")["path"]
+    for name, path in (("The index", "/sitemap.xml"), ("A file", file)):
+        yield f"{name}, first request", site.run(f"cold ManyFiles {path}")
+        yield name, site.run(f"warm ManyFiles {path}")
 
 
-def build(site):
-    yield "`build_sitemaps`", site.fresh(BUILD)
+def report(results, record_as):
+    header = ["Work", "Time", "Peak MiB"]
+    rows = [[name, duration(each["seconds"]), f"{each['mib']:.0f}"] for name, each in results]
+    if "bytes" in results[0][1]:
+        header += ["MB of XML", "Cost a byte"]
+        costs = [each["seconds"] / each["bytes"] for _, each in results]
+        for row, (_, each), cost in zip(rows, results, costs, strict=True):
+            ratio = cost / costs[0]
+            row += [f"{each['bytes'] / 1e6:,.1f}", f"{ratio:.1f}x{' missed' * (ratio > 2)}"]
+    print_table(header, rows, record_as)
 
 
 def start_up():
@@ -96,17 +124,18 @@ def start_up():
 
 
 if __name__ == "__main__":
-    groups = {group.__name__: group for group in (commands, addresses, awkward, ceiling, build)}
+    usual = (commands, addresses, awkward, indexes)
+    sizes = dict.fromkeys(usual, 1_000_000) | {large: 10_000_000, ceiling: 50_000}
+    groups = {group.__name__: group for group in sizes}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--groups", nargs="+", choices=groups, default=list(groups)[:3])
-    parser.add_argument("--rows", nargs="+", type=int, default=[100, 100_000, 1_000_000])
+    parser.add_argument("--groups", nargs="+", choices=groups, default=list(groups)[: len(usual)])
+    parser.add_argument("--rows", type=int, help="Only each group's own size is recorded.")
     options = parser.parse_args()
-    table, peaks = {}, {}
-    for rows in options.rows:
-        with bench("sqlite", rows) as site:
-            for name, result in (each for group in options.groups for each in groups[group](site)):
-                table.setdefault(name, []).append(duration(result["seconds"]))
-                peaks[name] = f"{result['mib']:.0f}"
-    header = ["Pages", *(f"{rows:,}" for rows in options.rows), "Peak MiB"]
-    print_table(header, [[name, *times, peaks[name]] for name, times in table.items()])
+    with ExitStack() as stack:
+        site_of = cache(lambda rows: stack.enter_context(bench("sqlite", rows)))
+        for group in map(groups.get, options.groups):
+            rows = options.rows or sizes[group]
+            title = f"{group.__doc__}: {rows:,} rows"
+            print(title, end="\n\n", flush=True)
+            report(list(group(site_of(rows))), title if rows == sizes[group] else None)
     start_up()

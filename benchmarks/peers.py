@@ -1,74 +1,100 @@
-"""Us beside the peers, on the same data in one run. Fails if two list different pages."""
+"""Us beside the peers, on the same data in one run. Fails if a tool lists the wrong pages."""
 
 import argparse
 from functools import cache
+from typing import NamedTuple
 
 from .runner import bench, duration, print_table
 
-ICV, CONTRIB = "django-icv-sitemaps", "django.contrib.sitemaps"
-# The work, our case, the peer, its case, and the floor. {last} and {page} name the last part.
+ICV, STATIC, CONTRIB = "django-icv-sitemaps", "django-static-sitemaps", "django.contrib.sitemaps"
+ROWS = 1_000_000
+MOST_MIB = 100
+
+
+class Work(NamedTuple):
+    name: str
+    case: str
+    peer: str
+    peer_case: str
+    floor: float | None = None
+    goal: float | None = None
+
+
+# {file} stands for the file in the middle of our index, and {page} for that of the peer's.
+BUILDS = [
+    Work("Build, `get_absolute_url()`", "build Unchanged", ICV, "build_icv", 5, 10),
+    Work("Build, contrib class", "build contrib", STATIC, "build_static", 12, 25),
+    Work("Build, `url_name`", "build Fast", ICV, "build_icv", 9, 15),
+]
 WORK = [
-    ("Build, `url_name`", "build Fast", ICV, "build_icv", 9),
-    ("Build, `url_name`, two processes", "build Fast --parallel 2", ICV, "build_icv", 14),
-    ("Build, `get_absolute_url()`", "build Unchanged", ICV, "build_icv", 1.3),
-    ("Build, `get_absolute_url()`, two processes", "build Unchanged --parallel 2", ICV, "build_icv", 2.4),
-    ("Build, plain provider", "build Plain", "xml-sitemap-writer", "build_writer", 1.3),
-    ("Build, contrib class", "build contrib", "django-static-sitemaps", "build_static", 2.2),
-    ("Live last part, `url_name`", "cold Fast {last}", CONTRIB, "cold none /contrib/{page}", 15),
-    ("Live index, `url_name`", "cold Fast /sitemap.xml", CONTRIB, "cold none /contrib/sitemap.xml", 15),
-    ("Live last part, `get_absolute_url()`", "cold Unchanged {last}", CONTRIB, "cold none /contrib/{page}", 3),
-    ("Live index, `get_absolute_url()`", "cold Unchanged /sitemap.xml", CONTRIB, "cold none /contrib/sitemap.xml", 15),
-    ("Live last part, contrib class", "cold contrib {last}", CONTRIB, "cold none /contrib/{page}", 1),
-    ("Live index, contrib class", "cold contrib /sitemap.xml", CONTRIB, "cold none /contrib/sitemap.xml", 1),
-    ("Live index, against a tuned class", "cold Fast /sitemap.xml", CONTRIB, "cold none /tuned/sitemap.xml", 0),
-    ("Live part, four languages", "cold FourLanguages /sitemap-articles.xml", CONTRIB, "cold none /languages/sitemap-articles.xml", 35),
+    *BUILDS,
+    Work("Build through a relation, up to 100,000 rows", "build Relation", ICV, "build_icv FiledArticle", 25, 50),
+    Work("The same for a model that needs instances", "build Instances", ICV, "build_icv FiledArticle"),
+    Work("Build, `get_absolute_url()`, two processes", "build Unchanged --parallel 2", ICV, "build_icv"),
+    Work("Build, plain provider", "build Plain", "xml-sitemap-writer", "build_writer", 1.3),
+    Work("Live file, `get_absolute_url()`, by the page", "cold_file Unchanged {file}", CONTRIB, "cold_file none /contrib/{page}", 8, 20),
+    Work("Live file, contrib class, by the page", "cold_file contrib {file}", CONTRIB, "cold_file none /contrib/{page}"),
+    Work("Live files, four languages, 10,000 rows", "cold_section FourLanguages /", CONTRIB, "cold_section none /languages/", 35),
+    Work("Live index, against a class tuned with SQL", "cold_index Unchanged /sitemap.xml", CONTRIB, "cold_index none /tuned/sitemap.xml", 1),
+    Work("The same for our reading of a contrib class", "cold_index contrib /sitemap.xml", CONTRIB, "cold_index none /tuned/sitemap.xml"),
 ]  # fmt: skip
+SERVING = Work("Serve a built file", "warm Fast {file}", ICV, "warm none icv", 1)
 
 
-def compare(database, rows, runs):
-    pages = -(-rows // 50_000)
-    names = {
-        "last": f"/sitemap-articles_{pages - 1}.xml",
-        "page": f"sitemap-articles.xml?p={pages}",
-    }
-    with bench(database, rows) as site:
-        measure = cache(lambda case: site.fresh(case.format(**names), runs))
-        results = [
-            (work, peer, floor, measure(us), measure(them)) for work, us, peer, them, floor in WORK
-        ]
-        site.fresh("build_icv")
-        site.run("command Fast build_sitemaps")
-        served = site.run("warm Fast /sitemap-articles_0.xml"), site.run("warm none icv")
-    assert served[0]["queries"] == 0
-    results.append(("Serve a built part", ICV, 1, *served))
-    for work, _, _, us, them in results:
-        assert us["listed"] == them["listed"] and us["listed"][0], (work, us, them)
-    return results
+def compare(site, rows, runs):
+    """Our figures and the peer's, for each work."""
+
+    @cache
+    def measure(case):
+        if "{file}" in case:
+            site.clear()
+            case = case.format(file=site.run(f"middle {case.split()[1]}")["path"])
+        page = f"sitemap-articles.xml?p={rows // 100_000 + 1}"
+        return site.fresh(case.format(page=page), runs, seconds=4 * rows / ROWS)
+
+    # The peer's build comes first, so that what it left can be served without a second one.
+    measure("build_icv")
+    theirs = site.run(SERVING.peer_case)
+    site.run("command Fast build_sitemaps")
+    ours = site.run(SERVING.case.format(file=site.run("middle Fast")["path"]))
+    assert ours["queries"] == 0 and ours["listed"][0] and theirs["listed"][0]
+    results = {work: (measure(work.case), measure(work.peer_case)) for work in WORK}
+    for work, (us, them) in results.items():
+        if not work.case.startswith(("cold_file", "cold_index")):
+            assert us["listed"] == them["listed"] and us["listed"][0], (work, us, them)
+    return results | {SERVING: (ours, theirs)}
 
 
-def report(results):
+def cost(result):
+    return result["seconds"] / result.get("pages", 1)
+
+
+def figures(result, most_mib=float("inf")):
+    pages = f" for {result['pages']:,} pages" if "pages" in result else ""
+    over = " (too much)" * (result["mib"] > most_mib)
+    return f"{duration(result['seconds'])}{pages}, {result['mib']:.0f} MiB{over}"
+
+
+def report(results, record_as):
     rows = []
-    for work, peer, floor, us, them in results:
-        ratio = them["seconds"] / us["seconds"]
-        ours, theirs = (
-            f"{duration(each['seconds'])}, {each['mib']:.0f} MiB" for each in (us, them)
-        )
-        verdict = f"{floor}x{' MISSED' * (ratio < floor)}" if floor else "none"
-        rows.append([work, ours, peer, theirs, f"{ratio:.1f}x", verdict])
-    print_table(["Work", "Ours", "Peer", "Theirs", "Ratio", "Floor"], rows)
+    for work, (us, them) in results.items():
+        ratio = cost(them) / cost(us)
+        marks = [f"{x}x{' missed' * (ratio < x)}" if x else "" for x in (work.floor, work.goal)]
+        ours = figures(us, MOST_MIB)
+        rows.append([work.name, ours, work.peer, figures(them), f"{ratio:.1f}x", *marks])
+    print_table(["Work", "Ours", "Peer", "Theirs", "Ratio", "Floor", "Goal"], rows, record_as)
 
 
 def chart(results, title, path):
     from matplotlib import pyplot
 
-    bars = {
-        f"django_phil_sitemap: {work[7:].replace('`', '')}": us for work, _, _, us, _ in results[:4]
-    }
-    bars[ICV], bars["django-static-sitemaps"] = results[0][4], results[5][4]
-    seconds = [each["seconds"] for each in bars.values()]
-    pyplot.rcParams["svg.fonttype"] = "none"
-    figure, axes = pyplot.subplots(figsize=(9, 2.8), layout="constrained")
-    drawn = axes.barh(list(bars), seconds, color=["#0c7c59"] * 4 + ["#9aa4ad"] * 2)
+    ours = {f"django_phil_sitemap: {w.name[7:].replace('`', '')}": results[w][0] for w in BUILDS}
+    theirs = {work.peer: results[work][1] for work in BUILDS}
+    seconds = [each["seconds"] for each in (ours | theirs).values()]
+    colours = ["#0c7c59"] * len(ours) + ["#9aa4ad"] * len(theirs)
+    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "stable"})
+    figure, axes = pyplot.subplots(figsize=(9, 2.5), layout="constrained")
+    drawn = axes.barh([*ours, *theirs], seconds, color=colours)
     axes.bar_label(drawn, map(duration, seconds), padding=4)
     axes.set(title=title, xticks=[], xmargin=0.12)
     axes.invert_yaxis()
@@ -77,15 +103,20 @@ def chart(results, title, path):
 
 
 if __name__ == "__main__":
+    names = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--databases", nargs="+", default=["sqlite", "postgresql"])
-    parser.add_argument("--rows", nargs="+", type=int, default=[200_000, 1_000_000])
-    parser.add_argument("--runs", type=int, default=3, help="How many runs each median is of.")
-    parser.add_argument("--chart", help="Where to draw the largest SQLite build.")
+    parser.add_argument("--databases", nargs="+", choices=names, default=list(names))
+    parser.add_argument("--rows", type=int, default=ROWS, help="Only the default is recorded.")
+    parser.add_argument("--runs", type=int, default=1, help="The fewest runs for each median.")
+    parser.add_argument("--chart", help="Where to draw the SQLite builds.")
     options = parser.parse_args()
+    recorded = options.rows == ROWS
+    drawing = options.chart or (recorded and "docs/build-times.svg")
     for database in options.databases:
-        for rows in options.rows:
-            print(f"{database}, {rows:,} rows\n")
-            report(results := compare(database, rows, options.runs))
-            if options.chart and (database, rows) == ("sqlite", max(options.rows)):
-                chart(results, f"Building {rows:,} pages from SQLite", options.chart)
+        title = f"Beside the peers: {names[database]}, {options.rows:,} rows"
+        print(title, end="\n\n", flush=True)
+        with bench(database, options.rows) as site:
+            results = compare(site, options.rows, options.runs)
+        report(results, title if recorded else None)
+        if drawing and database == "sqlite":
+            chart(results, f"Building {options.rows:,} pages from SQLite", drawing)

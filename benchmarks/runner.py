@@ -2,17 +2,23 @@
 
 import json
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+RESULTS = Path(__file__).with_name("results.md")
 
 
 class Bench:
     def __init__(self, folder, database, rows):
-        self.folder = Path(folder)
+        self.folder, self.rows = Path(folder), rows
         self.env = {
             **os.environ,
             "DJANGO_SETTINGS_MODULE": "benchmarks.settings",
@@ -29,10 +35,10 @@ class Bench:
     def clear(self):
         shutil.rmtree(self.folder / "output", ignore_errors=True)
 
-    def fresh(self, case, runs=1):
-        """The median of some runs, each with nothing built."""
-        results = []
-        for _ in range(runs):
+    def fresh(self, case, runs=1, seconds=0):
+        """The median of some runs, each with nothing built. A quick case gets up to five."""
+        results, deadline = [], time.monotonic() + seconds
+        while len(results) < runs or (len(results) < 5 and time.monotonic() < deadline):
             self.clear()
             results.append(self.run(case))
         return sorted(results, key=lambda result: result["seconds"])[len(results) // 2]
@@ -50,7 +56,22 @@ def duration(seconds):
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
 
 
-def print_table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(row), "|")
-    print(flush=True)
+def print_table(header, rows, record_as=None):
+    """Print a table. Given a title, also put it in results.md, in place of the last such."""
+    table = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+    print(table, flush=True)
+    if record_as:
+        intro, *sections = RESULTS.read_text().split("\n## ")
+        by_title = {section.partition("\n")[0]: section for section in sections}
+        by_title[record_as] = f"{record_as}\n\n{_conditions()}\n\n{table}"
+        RESULTS.write_text("\n## ".join([intro, *by_title.values()]))
+
+
+def _conditions():
+    command = [sys.modules["__main__"].__spec__.name, *sys.argv[1:]]
+    processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1]
+    return (
+        f"`python -m {' '.join(command)}`, on {os.cpu_count()} cores of "
+        f"{processor or platform.machine()}, with Python {platform.python_version()} "
+        f"and Django {version('django')}."
+    )

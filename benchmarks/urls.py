@@ -28,6 +28,7 @@ urlpatterns = [
     *contrib_urls("tuned", {"articles": contrib.TunedSitemap}),
     *contrib_urls("languages", {"articles": contrib.LanguageSitemap}),
     path("articles/<int:pk>/<slug:slug>/", page, name="article"),
+    path("in/<slug:category>/<slug:slug>/", page, name="filed"),
     path("wiki/<str:title>/", page, name="wiki"),
     path("items/<uuid:pk>/", page, name="item"),
     *i18n_patterns(path("articles/<int:pk>/<slug:slug>/", page, name="translated")),

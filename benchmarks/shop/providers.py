@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 from django_phil_sitemap import ModelProvider, UrlProvider
 
 from .contrib import LANGUAGE_ROWS, LANGUAGES
-from .models import Article, Item
+from .models import Article, FiledArticle, Item, TrackedArticle
 
 ROWS = int(os.environ["BENCH_ROWS"])
 
@@ -23,6 +23,14 @@ class Unchanged(ModelProvider):
     lastmod_field = "updated_at"
     changefreq = "daily"
     priority = 0.5
+
+
+class Relation(Unchanged):
+    queryset = FiledArticle.get_sitemap_queryset()
+
+
+class Instances(Unchanged):
+    queryset = TrackedArticle.get_sitemap_queryset()
 
 
 class Fast(Unchanged):
@@ -75,7 +83,11 @@ class TenImages(Fast):
 
 
 class ManySections(Fast):
-    section_field = "shelf"
+    section_field = "category"
+
+
+class MostSections(Fast):
+    section_field = "author"
 
 
 class PlainManySections(UrlProvider):
@@ -86,7 +98,8 @@ class PlainManySections(UrlProvider):
 
 class ManySites(Fast):
     def get_queryset(self):
-        return Article.objects.filter(tenant=int(self.domain.partition(".")[0][1:]) % 200)
+        number = int(self.domain.partition(".")[0][1:])
+        return Article.objects.filter(category__in=range(number, 2_001, 200))
 
 
 class ManyFiles(Fast):

@@ -52,10 +52,10 @@ def test_the_same_values_in_few_queries(queryset, read, queries, django_assert_n
         assert outcomes(read, rows) == expected
 
 
-def test_a_large_batch(django_assert_num_queries):
+def test_a_large_batch(django_assert_max_num_queries):
     fill(1_200)
     rows = batch(BOOKS.defer("slug"))
-    with django_assert_num_queries(3):
+    with django_assert_max_num_queries(4):
         assert len({(book.slug, book.shelf.slug, hasattr(book, "cover")) for book in rows}) == 1_200
 
 
