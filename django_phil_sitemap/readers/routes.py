@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -44,15 +45,18 @@ class Route:
         The columns go by name, or for `args` by place.
         """
         texts = [_convert(converter, columns[key]) for key, converter in self.converters]
-        paths: list[Any] = list(map(self.template.__mod__, zip(*texts, strict=True)))
-        lines = "\n" + "\n".join(paths)
-        if count_others(lines, _UNQUOTED) == len(paths):
-            if self._all_match(paths, lines):
-                return paths
-        elif lines.count("\n") == len(paths) and _REFUSED not in lines:
-            if self._all_match(paths, lines) and not _SURROGATE(lines):
-                return [*percent_encode(lines[1:], _SAFE + "\n").split("\n")]
-        return list(map(self._finish, paths))
+        count = len(texts[0])
+        values: list[Any] = [None] * (count * len(texts))
+        for place, column in enumerate(texts):
+            values[place :: len(texts)] = column
+        lines = f"\n{self.template}" * count % tuple(values)
+        others = count_others(lines, _UNQUOTED)
+        if others == count or (lines.count("\n") == count and _REFUSED not in lines):
+            with suppress(UnicodeEncodeError):
+                if self._all_match(lines):
+                    quoted = lines if others == count else percent_encode(lines, _SAFE + "\n")
+                    return [*quoted.split("\n")[1:]]
+        return [self._finish(self.template % row) for row in zip(*texts, strict=True)]
 
     def path(self, values: Any) -> str | None:
         """The same for one row's `args` or `kwargs`."""
@@ -62,10 +66,10 @@ class Route:
         ]
         return self._finish(self.template % tuple(texts))
 
-    def _all_match(self, paths: list[str], lines: str) -> bool:
+    def _all_match(self, lines: str) -> bool:
         if self._other_line:
             return not self._other_line(lines)
-        return "\n//" not in lines and all(map(self.pattern.match, paths))
+        return "\n//" not in lines and all(map(self.pattern.match, lines.split("\n")[1:]))
 
     @cached_property
     def _other_line(self) -> Callable[[str], object] | None:

@@ -57,7 +57,10 @@ class Cover(Listed):
 
 
 class Remark(Listed):
-    kind = models.ForeignKey(ContentType, models.CASCADE, null=True, related_name="+")
+    # The test app has no migrations, so its tables are made before that of content types.
+    kind = models.ForeignKey(
+        ContentType, models.DO_NOTHING, null=True, db_constraint=False, related_name="+"
+    )
     key = models.CharField(max_length=20, null=True)
     about = GenericForeignKey("kind", "key")
 

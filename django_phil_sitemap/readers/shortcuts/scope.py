@@ -31,6 +31,7 @@ class Row:
     prefix: str = ""
     nullable: bool = False
     after: type | None = None  # Set by super().
+    link: Any = None  # The field that led here.
 
     def find(self, name: str) -> Any:
         classes = self.model.__mro__
@@ -135,9 +136,12 @@ class Scope:
         joins_plainly(link, model)
         if not row.prefix and link in self.plan.queryset._known_related_objects:
             self.refuse(f"reads {name}, which the queryset holds in memory")
+        if link is row.link and link.one_to_one:
+            # Django gives the earlier instance, with its own class and annotations.
+            self.refuse(f"follows {link} twice")
         if key:
             code = f"({absent} if {code}[{self.plan.place(key)}] is None else {row.code})"
-        return Row(code, model, prefix, nullable=bool(key) and absent == "None")
+        return Row(code, model, prefix, nullable=bool(key) and absent == "None", link=link)
 
     def column(self, row: Row, name: str, node: ast.AST) -> Any:
         code = f"{row.having(name)}[{self.plan.place(row.prefix + name)}]"
