@@ -109,6 +109,14 @@ def switches_language(book):
     return reverse("translated", args=[book.pk])
 
 
+def encode(number):
+    return f"{number:x}".zfill(4)
+
+
+def encodes(book):
+    return reverse("by-slug", args=[encode(book.pk) + translation.get_language()])
+
+
 def generates(book):
     yield book.code
     yield book.get_absolute_url()
@@ -141,6 +149,7 @@ COMPILED = [
     catches,
     overrides_language,
     switches_language,
+    encodes,
     generates,
     lambda book: urls.reverse("translated", kwargs={"pk": book.id}),
     lambda book: reverse_lazy("translated", args=[book.pk]),
@@ -197,6 +206,12 @@ def test_the_usual_shapes_hand_over_whole_columns(function, monkeypatch):
     monkeypatch.setattr("django_phil_sitemap.readers.shortcuts.each_of", None)
     monkeypatch.setattr(reversals, "each_of", None)
     assert by_shortcut(made, BOOKS) == by_instances(function, BOOKS)
+
+
+def test_a_helper_that_only_computes_keeps_the_route_for_the_batch(monkeypatch):
+    fill()
+    monkeypatch.setattr(routes, "get_language", None)
+    assert by_shortcut(shortcut(encodes, BOOKS), BOOKS) == by_instances(encodes, BOOKS)
 
 
 def test_inheritance_and_composite_keys():

@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 
 from .loading import NeedsInstances, loads_plainly
 from .reversals import Gist, Results, each_of, finish_reversals
-from .rewriter import rewrite
+from .rewriter import may_switch, rewrite
 from .scope import Plan, Row
 
 __all__ = ["NeedsInstances", "Shortcut", "loads_plainly", "shortcut"]
@@ -25,7 +25,7 @@ def shortcut(function: Callable[[Any], Any], queryset: "QuerySet[Any, Any]") -> 
     plan = Plan(queryset, steady=True)
     row = Row("row", queryset.model)
     rewritten, gist = rewrite(plan, function, [row], {}, last=True)
-    if plan.reverses and plan.may_switch:
+    if plan.reverses and may_switch(plan):
         plan = Plan(queryset, steady=False)
         rewritten, gist = rewrite(plan, function, [row], {}, last=True)
     return Shortcut(plan, rewritten, gist)

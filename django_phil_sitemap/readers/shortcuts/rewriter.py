@@ -13,6 +13,7 @@ from typing import Any
 from django.db.models import CompositePrimaryKey, Model
 from django.db.models.fields.files import FieldFile
 from django.urls import reverse, reverse_lazy
+from django.utils.translation import get_language, gettext
 
 from . import sources
 from .loading import VALUE_DESCRIPTORS, NeedsInstances, refuse_overrides
@@ -23,6 +24,7 @@ _REFUSED_SYNTAX = (
     ast.Global, ast.Nonlocal, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Match,
 )  # fmt: skip
 _SEE_VARIABLES = {"locals", "vars", "dir", "eval", "exec"}
+_MOST_HELPERS = 20
 # Calls that surely leave the language, the URLconf and the script prefix as they are.
 _STEADY_METHODS = {name for kind in (str, bytes, int, list, dict, datetime) for name in dir(kind)}
 _STEADY_MODULES = {
@@ -53,6 +55,18 @@ def rewrite(
     return made
 
 
+def may_switch(plan: Plan) -> bool:
+    """Whether the rewritten code may change the language, the URLconf or the script prefix."""
+    for number, helper in enumerate(plan.helpers):  # Each one may add its own.
+        if plan.switches or number > _MOST_HELPERS:
+            return True
+        try:
+            rewrite(plan, helper, [], {}, last=False)
+        except NeedsInstances:  # Every such change comes down to writing an attribute.
+            return True
+    return plan.switches
+
+
 class Rewriter(Scope, ast.NodeTransformer):
     """Rewrites one function. `visit` gives values only: a row that reaches it has escaped."""
 
@@ -60,7 +74,7 @@ class Rewriter(Scope, ast.NodeTransformer):
         super().__init__(plan, function, tree)
         kinds = {type(node).__name__ for node in ast.walk(tree)}
         self.last = last and plan.steady and not (self.generator or kinds & {"Try", "TryStar"})
-        plan.may_switch |= bool(kinds & {"With", "Lambda"})
+        plan.switches |= bool(kinds & {"With", "Lambda"})
 
     def rewrite(self, args: list[Any], keywords: dict[str, Any]) -> tuple[Any, Gist]:
         named = self.positional + [each.arg for each in self.tree.args.kwonlyargs]
@@ -227,7 +241,7 @@ class Rewriter(Scope, ast.NodeTransformer):
             if function is reverse:
                 node.func = self.parse(self.inject(self.plan.reverser.reverse), node.func)
         elif not _is_steady(function, node.func):
-            self.plan.may_switch = True
+            self.plan.helpers.append(function)
         return self.generic_visit(node)
 
     def call(self, function: Any, first: list[Row], node: ast.Call, last: bool) -> ast.Call:
@@ -340,7 +354,10 @@ def _is_steady(function: Any, node: ast.expr) -> bool:
     if function is UNKNOWN:
         return isinstance(node, ast.Attribute) and node.attr in _STEADY_METHODS
     module = str(getattr(function, "__module__", ""))
-    if module.partition(".")[0] == __name__.partition(".")[0]:
+    if module.partition(".")[0] == __name__.partition(".")[0] or function in (
+        get_language,
+        gettext,
+    ):
         return True
     return isinstance(function, BuiltinFunctionType) or module in _STEADY_MODULES
 

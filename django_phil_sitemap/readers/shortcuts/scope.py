@@ -55,7 +55,8 @@ class Plan:
     steady: bool
     lookups: list[str] = field(default_factory=list)
     reverses: bool = False
-    may_switch: bool = False  # The language, the URLconf or the script prefix.
+    switches: bool = False  # It has a `with` or a lambda, which may run in another language.
+    helpers: list[Any] = field(default_factory=list)  # What it calls with values only.
     assumptions: list[tuple[Any, str, Any]] = field(default_factory=list)
     callers: list[Any] = field(default_factory=list)
 
