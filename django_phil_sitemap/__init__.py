@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .building import build_sitemaps
+    from .building import build_sitemaps, refresh_sitemaps
+    from .building.status import sitemap_status
     from .protocol.memory import Sitemap, UrlContainer, XmlWriter
     from .protocol.pages import Alternate, Image, News, Url
     from .protocol.rules import InvalidSitemap
@@ -37,17 +38,19 @@ _MODULES = {
     "XmlWriter": "protocol.memory",
     "build_sitemaps": "building",
     "list_urls": "rendering.collect",
+    "refresh_sitemaps": "building",
     "register": "providers.registry",
     "register_contrib_sitemaps": "providers.registry",
     "robots_txt": "views",
+    "sitemap_status": "building.status",
     "sitemaps_built": "signals",
     "unregister": "providers.registry",
 }
 __all__ = [
     "Alternate", "BuildError", "ChangeFrequency", "Image", "InvalidSitemap", "ModelProvider",
     "News", "Report", "Sitemap", "Url", "UrlContainer", "UrlProvider", "Video", "XmlWriter",
-    "build_sitemaps", "list_urls", "register", "register_contrib_sitemaps", "robots_txt",
-    "sitemaps_built", "unregister",
+    "build_sitemaps", "list_urls", "refresh_sitemaps", "register", "register_contrib_sitemaps",
+    "robots_txt", "sitemap_status", "sitemaps_built", "unregister",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -3,17 +3,31 @@ import threading
 from datetime import datetime, timedelta
 from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import time_machine
+from django.core.management import CommandError
 from django.urls import is_valid_path
 
-from django_phil_sitemap import News, UrlProvider, build_sitemaps
+from django_phil_sitemap import News, UrlProvider, build_sitemaps, sitemap_status
 from django_phil_sitemap.conf import under_test
-from django_phil_sitemap.notify import http
+from django_phil_sitemap.notify import http, indexnow
 
-from .helpers import BASE, NOON, UTC, articles, command, get, model, provider, published, store
+from .helpers import (
+    BASE,
+    NOON,
+    UTC,
+    articles,
+    command,
+    get,
+    model,
+    plain,
+    provider,
+    published,
+    store,
+)
 from .project import free_port
 from .testapp.models import Article
 
@@ -157,6 +171,63 @@ def test_retries_are_bounded_and_a_failure_is_sent_again(
         build_sitemaps(notify=False)
         build_sitemaps()
     assert sent(engine) == (["/later"] if delivered else ["/later", "/new"])
+
+
+def told():
+    (status,) = sitemap_status(thorough=False)
+    return status.indexnow.state, status.indexnow.pages, status.indexnow.waiting
+
+
+def test_each_build_goes_on_from_where_a_limit_stopped_the_last(engine, site, monkeypatch):
+    monkeypatch.setattr(indexnow, "BATCH", 2)
+    build_sitemaps()
+    assert told() == ("", 0, 0)
+    new = [f"/new/{number}" for number in range(9)]
+    site.update({path: {} for path in new})
+    accepted = []
+    for left in (5, 1):
+        engine.answers[:] = [(200, {}), (200, {}), (429, {})]
+        assert f"IndexNow failed: HTTP 429. {left} left" in command()
+        assert told() == ("failed", 4, left) and engine.waits == []
+        engine.requests.pop()
+        accepted += sent(engine)
+    engine.answers[:] = [(202, {})]
+    assert "sent 1 changed page, pending" in command()
+    assert sorted(accepted + sent(engine)) == new and told() == ("pending", 1, 0)
+    assert "IndexNow: pending at" in command("--status")
+
+
+def test_what_waits_is_kept_once_and_holds_no_old_build(engine, site):
+    build_sitemaps()
+    for night in range(1, 5):
+        site.update({path: {"lastmod": NOON + timedelta(night)} for path in site})
+        with time_machine.travel(datetime.now(UTC) + timedelta(days=night)):
+            build_sitemaps(notify=False)
+    assert told() == ("", 0, 6) and len(store().list("files")) == 6
+
+
+def test_nothing_is_sent_until_the_export_is_done(engine, site, tmp_path, monkeypatch):
+    build_sitemaps()
+    site["/new"] = {}
+    (tmp_path / "file").touch()
+    with pytest.raises(CommandError, match="export failed"):
+        command("--export", tmp_path / "file")
+    assert engine.requests == []
+    exported = []
+    last_part = tmp_path / "out" / "sitemap-pages_3.xml"
+    monkeypatch.setattr(indexnow, "send", lambda *args: exported.append(last_part.read_text()))
+    command("--export", tmp_path / "out")
+    assert "/new" in exported[0]
+    del site["/new"]
+    assert "is now out of date" in command("-v0")
+
+
+def test_what_the_first_release_had_not_announced_is_sent(engine):
+    for path in Path(__file__).parent.glob("publishing/first_release/*/*/*"):
+        store().write(f"{path.parent.name}/{path.name}", path.read_bytes())
+    plain("news", ["/n1", "/n2", "/n3"])
+    build_sitemaps(sections=["news"])
+    assert sent(engine) == ["/n2", "/n3", "/s/a2/"]
 
 
 def test_an_endpoint_that_is_down(engine, site, settings):

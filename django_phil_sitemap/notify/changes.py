@@ -1,7 +1,6 @@
-"""Which pages differ between two builds. The comparison is made on disk."""
+"""Which pages differ between builds. The comparison is made on disk."""
 
-from collections.abc import Generator, Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 
 from ..protocol.reader import read_batches, without_news
@@ -12,23 +11,34 @@ from ..publishing.store import Store
 from ..scratch import scratch_database
 
 _BEFORE, _AFTER = 1, 2
-_CHANGED = """
-    SELECT DISTINCT loc FROM (
-        SELECT loc FROM page GROUP BY loc, digest HAVING min(side) = max(side)
-    )
+_SCHEMA = "CREATE TABLE page (loc, digest, side); CREATE TABLE changed (loc)"
+_COMPARE = """
+    INSERT INTO changed SELECT loc FROM page GROUP BY loc, digest HAVING min(side) = max(side);
+    DELETE FROM page
 """
 
 
-def changed_pages(
-    store: Store,
-    before: Iterable[PublishedFile],
-    after: Iterable[PublishedFile],
-    size: int,
-    warnings: list[str],
-) -> Generator[list[str], None, None]:
-    """The addresses added, removed or changed, in batches. A page that only moved is none."""
-    old, new = ({file.blob.hash: file.blob for file in files} for files in (before, after))
-    with closing(scratch_database("CREATE TABLE page (loc, digest, side)")) as database:
+class Changes:
+    """Addresses, each once, in the order in which they were first added. Close it afterwards."""
+
+    def __init__(self) -> None:
+        self._database = scratch_database(_SCHEMA)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add(self, pages: Iterable[str]) -> None:
+        self._database.executemany("INSERT INTO changed VALUES (?)", zip(pages))
+
+    def compare(
+        self, store: Store, before: Iterable[PublishedFile], after: Iterable[PublishedFile]
+    ) -> list[Damaged]:
+        """Add the pages that were added, removed or changed. A page that only moved is none.
+
+        Returns the faults of earlier files, whose pages then count as new.
+        """
+        old, new = ({file.blob.hash: file.blob for file in files} for files in (before, after))
+        faults = []
         for side, blobs, others in ((_BEFORE, old, new), (_AFTER, new, old)):
             for xml_hash in blobs.keys() - others.keys():
                 try:
@@ -36,12 +46,16 @@ def changed_pages(
                 except Damaged as error:
                     if side == _AFTER:
                         raise
-                    warnings.append(f"{error} IndexNow is sent its pages as if they were new.")
+                    faults.append(error)
                     continue
                 for batch in read_batches(xml):
                     rows = zip(batch.locs, map(_digest, batch.entries), strict=True)
-                    database.executemany(f"INSERT INTO page VALUES (?, ?, {side})", rows)
-        cursor = database.execute(_CHANGED)
+                    self._database.executemany(f"INSERT INTO page VALUES (?, ?, {side})", rows)
+        self._database.executescript(_COMPARE)
+        return faults
+
+    def batches(self, size: int) -> Iterator[list[str]]:
+        cursor = self._database.execute("SELECT loc FROM changed GROUP BY loc ORDER BY min(rowid)")
         while found := cursor.fetchmany(size):
             yield [loc for (loc,) in found]
 

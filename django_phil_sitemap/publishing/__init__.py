@@ -1,1 +1,1 @@
-"""Builds: stored files, the manifests that name them, and what runs the jobs."""
+"""What is stored: files, the manifests that name them, and their clean-up."""

@@ -1,18 +1,23 @@
-"""Stored files: gzipped, immutable, and checked whenever they are read."""
+"""Stored files: gzipped, immutable, named after their build, and checked whenever they are read."""
 
 import gzip
 import hashlib
 import re
 import secrets
 import zlib
+from collections.abc import Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
+from ..protocol.times import UTC
 from .errors import Damaged
-from .ids import ID
 from .store import Store
 
 FOLDER = "files"
+# A build's id. Ids sort by start time, and a refresh's has an r after its hyphen.
+ID = r"[0-9]{8}t[0-9]{12}-[0-9a-fr][0-9a-f]{5}"
+_TIME = "%Y%m%dt%H%M%S%f"
 # The suffix is not .gz, which django-storages would label and unpack as a transfer encoding.
 _NAME = re.compile(rf"[a-z0-9_-]+\.({ID})\.[0-9a-f]{{8}}\.xml\.gzip").fullmatch
 # Level 3 takes half the time of level 6, for files 5% larger.
@@ -61,19 +66,56 @@ class Packer:
         self._packed.append(self._gzip.compress(data))
 
 
-def content_hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+class BlobWriter:
+    """Stores one build's files in `output`, unless `store` has them among the `reusable`."""
+
+    def __init__(
+        self, build_id: str, output: Store, store: Store, reusable: Mapping[str, Blob]
+    ) -> None:
+        self._id = build_id
+        self._output = output
+        self._store = store
+        self._reusable = reusable
+
+    def save(self, section: str, xml_hash: str, packed: bytes, repairs: list[str]) -> Blob:
+        """A file that has been read back, whether it is new or reused."""
+        blob = self._reusable.get(xml_hash)
+        # A refresh's file goes soon after it is replaced, which may be before this build ends.
+        if blob and not is_refresh(build_of(blob.stored) or ""):
+            try:
+                read_packed(self._store, blob)
+                return blob
+            except Damaged as error:
+                repairs.append(f"{error} This build writes it again.")
+        # The token keeps a job that runs twice from writing one name twice.
+        name = f"{section}.{self._id}.{secrets.token_hex(4)}.xml.gzip"
+        blob = Blob(name, xml_hash, len(packed), zlib.crc32(packed))
+        self._output.write(f"{FOLDER}/{name}", packed)
+        read_packed(self._output, blob)
+        return blob
+
+    def read(self, blob: Blob) -> bytes:
+        return read_xml(self._output if build_of(blob.stored) == self._id else self._store, blob)
 
 
-def pack(data: bytes) -> bytes:
-    packer = zlib.compressobj(_LEVEL, wbits=31)
-    return packer.compress(data) + packer.flush()
+def new_id(after: str = "", refresh: bool = False) -> str:
+    moment = datetime.now(UTC)
+    if after:  # A machine whose clock is behind must still get its build seen.
+        moment = max(moment, started(after) + timedelta(microseconds=1))
+    token = secrets.token_hex(3)
+    return f"{moment:{_TIME}}-{'r' + token[1:] if refresh else token}"
 
 
-def new_blob(build_id: str, section: str, xml_hash: str, packed: bytes) -> Blob:
-    # The token keeps a job that runs twice from writing one name twice.
-    name = f"{section}.{build_id}.{secrets.token_hex(4)}.xml.gzip"
-    return Blob(name, xml_hash, len(packed), zlib.crc32(packed))
+def started(build_id: str) -> datetime:
+    return datetime.strptime(build_id.partition("-")[0], _TIME).replace(tzinfo=UTC)
+
+
+def is_older(build_id: str, age: timedelta) -> bool:
+    return build_id < f"{datetime.now(UTC) - age:{_TIME}}"
+
+
+def is_refresh(build_id: str) -> bool:
+    return "-r" in build_id
 
 
 def build_of(stored: str) -> str | None:
@@ -82,8 +124,13 @@ def build_of(stored: str) -> str | None:
     return match[1] if match else None
 
 
-def write_blob(store: Store, blob: Blob, packed: bytes) -> None:
-    store.write(f"{FOLDER}/{blob.stored}", packed)
+def content_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def pack(data: bytes) -> bytes:
+    packer = zlib.compressobj(_LEVEL, wbits=31)
+    return packer.compress(data) + packer.flush()
 
 
 def read_packed(store: Store, blob: Blob) -> bytes:

@@ -1,56 +1,74 @@
-"""The last step of a build: names its files, makes sure of them, and writes the manifest."""
+"""How a build begins and ends in the storage."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from ..protocol.rules import InvalidSitemap
 from ..protocol.times import UTC
-from ..readers.jobs import RenderedFile
-from ..rendering.index import site_index
 from . import cleanup
-from .blobs import Blob, read_packed
-from .errors import BuildError, StorageFault
-from .ids import new_id
+from .blobs import FOLDER, build_of, is_older, is_refresh, new_id
+from .errors import BuildError, Damaged, StorageFault
 from .manifest import (
     FULL,
-    PARTIAL,
+    REFRESHED,
+    RUNNING,
     UNPUBLISHED,
     Manifest,
-    PublishedFile,
     delete_manifest,
+    list_manifests,
+    read_manifest,
     write_manifest,
 )
-from .numbering import section_files
 from .published import Published, read_published, show_at_once
-from .report import SiteReport
 from .store import Store
-from .summary import describe
-from .worker import Result, Worker
-
-_WRONG_DATABASE = "Is this the right database? Use --force to publish it anyway."
 
 
-def prepare(worker: Worker, results: Sequence[Result], report: SiteReport) -> Manifest:
-    """The build's manifest, once it is known to be fit to publish."""
-    build = worker.build
-    made: dict[str, list[tuple[RenderedFile, Blob]]] = {}
-    for result in results:
-        for piece, blob in result.pieces:
-            made.setdefault(piece.section, []).append((piece, blob))
-    _check_sections(worker, results, made)
-    files = [file for name in sorted(made) for file in section_files(worker, name, made[name])]
-    kind = FULL if build.sections is None else PARTIAL
-    manifest = Manifest(build.id, kind, build.moment, build.sections or [], build.live, files)
-    describe(worker, results, files, report)
-    _check_outcome(worker, manifest)
-    return replace(manifest, files=_safe_from_clean_up(worker, files), finished=datetime.now(UTC))
+def survey(store: Store) -> tuple[list[str], Published]:
+    """The ids of the running builds, then what is published. A build that ends is in one."""
+    return _running(store), read_published(store)
 
 
-def publish(store: Store, manifest: Manifest) -> None:
+def mark(store: Store, build_id: str, earlier: Published) -> None:
+    """Say that a build is running. Clean-up then spares its files, and those it may reuse."""
+    files = [file for each in earlier.sections.values() for file in each]
+    write_manifest(store, Manifest(build_id, RUNNING, _now(), [], sorted(earlier.live), files))
+
+
+def marked(store: Store, build_id: str) -> Published:
+    """What was published when a running build began."""
+    check_running(store, build_id)
+    manifest = read_manifest(store, Manifest(build_id, RUNNING, _now()).name)
+    return Published([replace(manifest, kind=FULL)])
+
+
+def check_running(store: Store, build_id: str) -> None:
+    if is_older(build_id, cleanup.LONGEST_BUILD):
+        raise BuildError("The build took over a day, so its first files may have been deleted.")
+    if build_id not in _running(store):
+        raise BuildError(
+            f"The build's record is no longer listed in {store.describe()}. One of its jobs has "
+            "failed, or the folder was emptied, or the storage cannot list it."
+        )
+
+
+def check_stored(store: Store, build_id: str, names: set[str]) -> None:
+    """Each file was read back when it was made. This makes sure that all are still there."""
+    if missing := names.difference(store.list(FOLDER)):
+        raise Damaged(f"The build's file {min(missing)} is missing from {store.describe()}.")
+    check_running(store, build_id)
+
+
+def is_published(store: Store, build_id: str) -> bool:
+    return any(each == build_id for _, each, _ in list_manifests(store))
+
+
+def publish(store: Store, manifest: Manifest, earlier: Published | None = None) -> Published:
+    """Write a manifest and read it back as the views will. Returns what is then published."""
     try:
-        write_manifest(store, manifest)
+        write_manifest(store, replace(manifest, finished=_now()))
+        published = read_published(store, earlier)
+        if manifest.id not in [each.id for each in published.manifests + published.refreshes]:
+            _check_overtaken(store, manifest, published)
     except StorageFault as fault:
         # Take back whatever arrived, unless the name was already a twin's of this step.
         if not isinstance(fault.__cause__, FileExistsError):
@@ -59,76 +77,44 @@ def publish(store: Store, manifest: Manifest) -> None:
         raise
     finally:
         show_at_once(store.site)
+    return published
 
 
 def unpublish(store: Store) -> bool:
     """Return a site to live rendering. Returns whether it had a build."""
-    published = read_published(store)
+    running, published = survey(store)
     found = published.exists or bool(published.faults)
     if found:
         # A manifest of its own, so that it is atomic and running builds keep their files.
-        now = datetime.now(UTC)
-        publish(store, Manifest(new_id(now, published.newest_id), UNPUBLISHED, now, [], [], []))
+        publish(store, Manifest(new_id(max([published.newest_id, *running])), UNPUBLISHED, _now()))
     cleanup.clean_up(store)
     return found
 
 
-def _check_sections(
-    worker: Worker, results: Sequence[Result], made: dict[str, list[tuple[RenderedFile, Blob]]]
-) -> None:
-    build, renderer = worker.build, worker.renderer
-    declared = {r.job.provider: renderer.sections(r.job.provider) or () for r in results}
-    for section in build.live:
-        builders = [piece.provider for piece, _ in made.get(section, ())]
-        builders += [name for name, sections in declared.items() if section in sections]
-        if builders:
-            raise BuildError(
-                f"The section {section!r} is live, but {builders[0]} adds to it and is not. "
-                "All its providers must agree."
-            )
-    known = {*made, *build.live, *worker.published.sections, *worker.published.live}
-    known.update(*declared.values())
-    for section in build.options.sections:
-        if section not in known and not any(
-            renderer.is_family(name, section) for name in renderer.names
-        ):
-            names = ", ".join(sorted(known)[:20])
-            raise BuildError(f"No provider has a section {section!r}. The sections are: {names}.")
+def withdraw(store: Store, build_id: str) -> None:
+    """End a build that failed. A refresh's files may be in use if another has read its manifest."""
+    if not is_published(store, build_id):
+        for name in () if is_refresh(build_id) else store.list(FOLDER):
+            if build_of(name) == build_id:
+                store.delete(f"{FOLDER}/{name}")
+        cleanup.unmark(store, build_id)
 
 
-def _check_outcome(worker: Worker, manifest: Manifest) -> None:
-    before = worker.published
-    after = Published([*before.manifests, manifest])
-    try:
-        site_index(worker.renderer.site, after.listing())
-    except InvalidSitemap as error:
-        raise BuildError(f"{error} Use fewer sections, or larger files.") from None
-    if worker.build.options.force:
+def _check_overtaken(store: Store, manifest: Manifest, published: Published) -> None:
+    """A manifest that readers do not take must have given way to a newer one."""
+    if any(manifest.name in each.absorbs for each in published.refreshes):
         return
-    if not after.files and not after.live:
-        if not worker.renderer.names:
-            raise BuildError("No provider is registered. Put @register on one in a sitemaps.py.")
-        raise BuildError(f"The build has no pages. {_WRONG_DATABASE}")
-    covered = before.sections if manifest.kind == FULL else manifest.sections
-    rebuilt = [section for section in covered if section not in after.live]
-    had = sum(file.count for section in rebuilt for file in before.sections.get(section, ()))
-    has = sum(file.count for file in manifest.files)
-    if had > 100 and has * 2 < had:
-        raise BuildError(
-            f"The build has {has:,} pages where {had:,} are published. {_WRONG_DATABASE}"
-        )
+    listed = is_published(store, manifest.id)
+    if listed:
+        read_manifest(store, manifest.name)
+    # A refresh that was held up may have been absorbed and cleaned up since.
+    if published.newest_id <= manifest.id or not (listed or manifest.kind == REFRESHED):
+        raise Damaged(f"The manifest {manifest.name} was written, but the views cannot find it.")
 
 
-def _safe_from_clean_up(worker: Worker, files: list[PublishedFile]) -> list[PublishedFile]:
-    """A long build copies the files that it reuses, which may be about to be deleted."""
-    age = datetime.now(UTC) - worker.build.moment
-    if age > cleanup.LONGEST_BUILD:
-        raise BuildError("The build took over a day, so its first files may have been deleted.")
-    if age < cleanup.GRACE / 2:
-        return files
+def _running(store: Store) -> list[str]:
+    return [build_id for _, build_id, _ in list_manifests(store, RUNNING)]
 
-    def copied(file: PublishedFile) -> PublishedFile:
-        packed = read_packed(worker.store, file.blob)
-        return replace(file, blob=worker.save(file.section, file.blob.hash, packed, reuse=False))
 
-    return [file if worker.wrote(file.blob) else copied(file) for file in files]
+def _now() -> datetime:
+    return datetime.now(UTC)

@@ -8,6 +8,7 @@ class SectionReport:
     name: str
     pages: int = 0
     skipped: int = 0
+    dropped: int = 0  # Bad optional values that were left out of their pages.
     files: int = 0
     changed: int = 0  # Files that are new or different.
     removed: int = 0  # Files that left the index.
@@ -24,6 +25,9 @@ class SiteReport:
     published: bool = False
     sections: list[SectionReport] = field(default_factory=list)
     skipped_rows: list[str] = field(default_factory=list)
+    dropped_values: list[str] = field(default_factory=list)
+    # How each provider was read, and what kept it from a faster way.
+    methods: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
@@ -50,9 +54,14 @@ class Report:
         return sum(section.skipped for section in self.sections)
 
     @property
+    def dropped(self) -> int:
+        return sum(section.dropped for section in self.sections)
+
+    @property
     def files(self) -> int:
         return sum(section.files for section in self.sections)
 
     @property
     def changed(self) -> int:
-        return sum(section.changed for section in self.sections)
+        """Files that are new, different or gone."""
+        return sum(section.changed + section.removed for section in self.sections)

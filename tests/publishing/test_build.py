@@ -4,6 +4,7 @@ import json
 import re
 import socket
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 from django.core.cache import cache
@@ -29,10 +30,11 @@ from ..helpers import (
     slugs,
     store,
 )
+from ..testapp.models import Article
 
 
 def stored():
-    return store().list("files") + store().list("manifests")
+    return store().list("files") + store().list("manifests") + store().list("running")
 
 
 def test_the_command_ends_with_a_table_and_where_the_files_went():
@@ -117,6 +119,35 @@ def test_a_build_inside_a_transaction_leaves_its_connection_open():
     assert pages() == slugs(1, 2, 3)
 
 
+@pytest.mark.django_db(transaction=True, databases=["default", "other"])
+def test_a_build_inside_a_transaction_is_published_at_commit(monkeypatch):
+    monkeypatch.setattr("django_phil_sitemap.building.plan.under_test", lambda: False)
+    signals = []
+
+    def receiver(report, **kwargs):
+        signals.append(report)
+
+    sitemaps_built.connect(receiver)
+    model()
+    for rolled_back in ("default", "other"):
+        with transaction.atomic("default"), transaction.atomic("other"):
+            articles(1, first=9)
+            assert "will be published when the transaction commits" in command()
+            Article.objects.all().delete()
+            transaction.set_rollback(True, rolled_back)
+    with transaction.atomic():
+        articles(2)
+        report = build_sitemaps()
+        assert report.pages == 2 and not (
+            published().exists or report.sites[0].published or signals
+        )
+    assert report.sites[0].published and signals == [report] and published().exists
+    sitemaps_built.disconnect(receiver)
+    with pytest.raises(BuildError, match="no longer listed"), transaction.atomic():
+        build_sitemaps()
+        store().delete("running/" + store().list("running")[-1])
+
+
 def test_a_default_build_needs_no_socket(settings, monkeypatch):
     settings.STORAGES = {}
     monkeypatch.setattr("django_phil_sitemap.notify.under_test", lambda: False)
@@ -192,15 +223,39 @@ def test_losing_most_pages_needs_force():
         command("--section", "a")
     build_sitemaps()
     others.clear()
-    with pytest.raises(CommandError, match="50 pages where 550"):
+    with pytest.raises(CommandError, match=r"50 pages where 550.*shrank: b from 500 to 0\."):
         command()
     command("--force")
     locations.clear()
-    with pytest.raises(CommandError, match="has no pages"):
+    with pytest.raises(CommandError, match=r"has no pages.*shrank: a from 50 to 0"):
         command()
     assert len(pages()) == 50
     command("--force")
     get("/sitemap.xml", 404)
+
+
+@pytest.mark.parametrize("section", ["b", "a"], ids=["its own file", "a shared file"])
+def test_a_provider_that_loses_nine_tenths_needs_force(section):
+    plain("a", numbered(450), name="A")
+    plain(section, locations := numbered(400, "b"), name="B")
+    build_sitemaps()
+    del locations[40:]
+    assert build_sitemaps(dry_run=True).pages == 490
+    del locations[39:]
+    shrunk = "b from 400 to 39" if section == "b" else "a from 850 to 489"
+    with pytest.raises(BuildError, match=rf"site\.B has 39 pages where 400 .* shrank: {shrunk}\."):
+        build_sitemaps()
+    assert build_sitemaps(force=True).pages == 489
+
+
+def test_a_provider_that_is_gone_is_a_warning_and_a_change():
+    plain("a", numbered(450))
+    gone = plain("b", numbered(400, "b"))
+    build_sitemaps()
+    unregister(gone)
+    assert build_sitemaps(dry_run=True).changed == 1
+    assert command("-v0") == "site.b is no longer registered, so its pages leave b.\n"
+    assert command("-v0") == ""
 
 
 def test_no_provider_is_explained():
@@ -276,6 +331,7 @@ def test_the_default_storage_is_a_private_folder_that_tests_never_touch(project)
     assert sorted(project.folder.glob(".sitemaps/**/*")) == files
 
     project.configure(BASE_DIR=None)
+    assert "Dry run of" in project.manage("build_sitemaps", "--dry-run").stdout
     assert "nowhere to store" in project.manage("build_sitemaps", check=False).stderr
     code = (
         "from django.test import Client; print(Client().get('/sitemap.xml', HTTP_HOST='localhost'))"
@@ -298,6 +354,51 @@ def test_more_files_than_an_index_can_list_are_refused(monkeypatch):
     plain("a", numbered(4), per_file=1)
     with pytest.raises(BuildError, match=r"1 to 3 files, not 4\. Use fewer sections"):
         build_sitemaps(force=True)
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("kind", ["stream", "model"])
+def test_too_many_sections_are_refused_before_any_file_is_written(monkeypatch, kind):
+    def provide(self, container, section):
+        for name in "abcd":
+            container.add(self.url(f"/{name}"), name)
+
+    if kind == "stream":
+        provider(UrlProvider, "Many", provide=provide)
+    else:
+        for number, name in enumerate("abcd", 1):
+            articles(1, first=number, kind=name)
+        model(section_field="kind")
+    monkeypatch.setattr("django_phil_sitemap.building.verdict.MAX_ENTRIES", 3)
+    monkeypatch.setattr("django_phil_sitemap.publishing.blobs.BlobWriter.save", None)
+    with pytest.raises(BuildError, match="at most 3 files, and the build has 4 sections"):
+        build_sitemaps(force=True)
+    assert stored() == []
+
+
+def test_a_build_of_the_first_release_is_served_and_built_upon(db):
+    for path in Path(__file__).parent.glob("first_release/*/*/*"):
+        store().write(f"{path.parent.name}/{path.name}", path.read_bytes())
+    before = crawl()
+    assert layout() == {
+        "articles_0": slugs(1, 3),
+        "articles_1": slugs(4, 5, 6),
+        "articles_2": slugs(7),
+        "news": ["/n1", "/n2"],
+        "pages": ["/a", "/b"],
+    }
+    articles(7)
+    Article.objects.filter(pk=2).delete()
+    model(per_file=3, lastmod_field="updated")
+    plain("pages", ["/a"], name="A")
+    plain("pages", ["/b"], name="B")
+    plain("news", ["/n1", "/n2"])
+    assert "is published in" in command("--status")
+    blobs = published().blobs
+    for sections in (["articles"], []):
+        report = build_sitemaps(sections=sections)
+        assert (report.changed, report.sites[0].warnings) == (0, [])
+        assert crawl() == before and published().blobs == blobs
 
 
 class TestLiveSections:

@@ -70,24 +70,43 @@ def test_clean_up_spares_what_a_long_build_has_written(site, clock):
     assert pages() == ["/a2", "/b1", "/z"]
 
 
-def test_a_long_build_publishes_no_file_that_it_reused(site, clock):
-    before = set(store().list("files"))
-    site["meanwhile"] = [lambda: clock.shift(HOURS)]
-    assert build_sitemaps().changed == 0
-    assert before.isdisjoint(file.blob.stored for file in published().files.values())
-    assert pages() == ["/a1", "/b1", "/z"]
+def test_a_long_build_beside_a_section_every_quarter_of_an_hour(site, clock):
+    def quarter():
+        clock.shift(timedelta(minutes=15))
+        edit(site, "a", site["a"][0] + "x")
+        build_sitemaps(sections=["a"])
+
+    site["meanwhile"] = [quarter] * 6
+    edit(site, "b", "/b2")
+    assert build_sitemaps().sites[0].warnings == []
+    assert pages() == ["/a1xxxxxx", "/b2", "/z"]
+    clock.shift(HOURS)
+    clean_up(store())
+    assert len(store().list("files")) == 3 and store().list("running") == []
 
 
-def test_a_long_build_whose_reused_file_has_gone_fails(site, clock):
+def test_clean_up_spares_what_a_long_build_reuses(site, clock):
+    reused = published().files["a"].blob.stored
     site["meanwhile"] = [
         lambda: edit(site, "a", "/a2"),
         build_sitemaps,
         lambda: clock.shift(HOURS),
         build_sitemaps,
+        lambda: stored.extend(store().list("files")),
     ]
-    with pytest.raises(BuildError, match="it is missing"):
-        build_sitemaps()
-    assert pages() == ["/a2", "/b1", "/z"]
+    stored = []
+    assert "started later is already published" in command()
+    assert reused in stored and pages() == ["/a2", "/b1", "/z"]
+
+
+def test_a_build_whose_clock_is_behind_a_running_one_still_wins(site, clock):
+    site["meanwhile"] = [
+        lambda: clock.shift(-timedelta(minutes=10)),
+        lambda: edit(site, "a", "/a2"),
+        lambda: build_sitemaps(sections=["a"]),
+    ]
+    build_sitemaps()
+    assert pages()[0] == "/a2"
 
 
 def test_a_build_of_over_a_day_is_refused(site, clock):

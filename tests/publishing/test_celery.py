@@ -5,17 +5,17 @@ tests/services/test_celery.py has Redis and real workers.
 
 import json
 import sys
-from dataclasses import asdict
 
 import pytest
 from celery import Celery
 from django.core.management import CommandError
 
-from django_phil_sitemap import BuildError, building
+from django_phil_sitemap import BuildError, build_sitemaps, unregister
+from django_phil_sitemap import celery as tasks
+from django_phil_sitemap.building.build import Build
 from django_phil_sitemap.celery import publish_build, run_job
-from django_phil_sitemap.publishing.report import SiteReport
 
-from ..helpers import BASE, articles, command, crawl, model, plain, published, store
+from ..helpers import articles, command, crawl, model, plain, published, store
 
 pytestmark = pytest.mark.django_db
 
@@ -38,11 +38,25 @@ def queued():
     articles(1, first=6, slug="not a slug", updated=None)
     model(per_file=2, lastmod_field="updated")
     plain("pages", ["/a"], name="A")
-    plain("pages", ["/b"], name="B")
-    worker, jobs = building.start(SiteReport(BASE), building.make_options([]))
-    build = through_json(asdict(worker.build))
-    messages = [(build, number, through_json(asdict(job))) for number, job in enumerate(jobs)]
-    return build, lambda number: through_json(run_job(*messages[number])), len(jobs)
+    return plain("pages", ["/b"], name="B")
+
+
+def queue():
+    """The arguments of each job's task and of the callback, as a broker would hold them."""
+    messages = []
+
+    def chord(header):
+        messages.extend(through_json(task.args) for task in header)
+        return lambda last: messages.append(through_json(last.args)) or last
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tasks, "chord", chord)
+        tasks.build_sitemaps()
+    return messages[:-1], messages[-1]
+
+
+def run(messages):
+    return through_json([run_job(*message) for message in messages])
 
 
 def test_the_command_builds_the_same_bytes(queued, app):
@@ -50,22 +64,61 @@ def test_the_command_builds_the_same_bytes(queued, app):
     live = crawl()
     assert "Queued https://example.com" in command("--celery")
     assert published().exists and crawl() == live
+    assert len(store().list("files")) == 4 and store().list("running") == []
 
 
 def test_jobs_and_the_callback_can_be_delivered_twice(queued):
-    build, run, jobs = queued
+    jobs, last = queue()
     live = crawl()
-    results = [run(number) for number in [*reversed(range(jobs)), 0]]
-    assert publish_build(results, build, jobs)["published"]
-    assert not publish_build(results, build, jobs)["published"]
+    results = run([*reversed(jobs), jobs[0]])
+    assert publish_build(results, *last)["published"]
+    assert not publish_build(results, *last)["published"]
+    with pytest.raises(BuildError, match="no longer listed"):
+        run(jobs[:1])
     assert len(store().list("manifests")) == 1 and crawl() == live
 
 
 def test_a_callback_that_comes_before_a_job_publishes_nothing(queued):
-    build, run, jobs = queued
+    jobs, last = queue()
     with pytest.raises(BuildError, match="Only 4 of 5 jobs"):
-        publish_build([run(number) for number in [0, *range(jobs - 1)]], build, jobs)
-    assert not published().exists
+        publish_build(run([jobs[0], *jobs[:-1]]), *last)
+    assert not published().exists and store().list("files") + store().list("running") == []
+
+
+def test_the_callback_warns_as_any_build_does(queued, caplog):
+    jobs, last = queue()
+    build_sitemaps()
+    assert "started later" in publish_build(run(jobs), *last)["warnings"][0]
+    assert "started later" in caplog.text and "row 6" in caplog.text
+
+
+def test_a_job_that_fails_leaves_nothing(queued):
+    jobs, _ = queue()
+    unregister(queued)
+    with pytest.raises(BuildError, match="not registered"):
+        run(jobs)
+    assert store().list("files") + store().list("running") == []
+
+
+def test_a_job_that_never_ends_is_started_three_times(queued, monkeypatch):
+    jobs, _ = queue()
+    monkeypatch.setattr(Build, "run", lambda *args: sys.exit())
+    for _ in range(3):
+        with pytest.raises(SystemExit):
+            run(jobs[:1])
+    with pytest.raises(BuildError, match=r"task for site\.A was started 3 times"):
+        run(jobs[:1])
+    assert store().list("running") == []
+
+
+def test_no_message_grows_with_the_site(queued, monkeypatch):
+    monkeypatch.setattr(tasks, "MOST_TASKS", 2)
+    live = crawl()
+    jobs, last = queue()
+    results = run(jobs)
+    assert len(jobs) == 2 and len(json.dumps([jobs, last, results])) < 300
+    publish_build(results, *last)
+    assert published().exists and crawl() == live
 
 
 def test_a_site_with_only_live_sections_has_no_jobs():

@@ -3,9 +3,12 @@
 import errno
 import gzip
 import json
+import random
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
-from itertools import count
+from itertools import count, product
 
 import pytest
 import time_machine
@@ -150,7 +153,7 @@ BAD_MANIFESTS = {
     "empty": (lambda data: b"", "is damaged"),
     "garbage": (lambda data: b"garbage", "is damaged"),
     "not a record": (lambda data: gzip.compress(b"[]"), "is damaged"),
-    "newer": (edited(lambda r: r.update(version=2)), "has format 2"),
+    "newer": (edited(lambda r: r.update(version=3)), "has format 3"),
     "other site": (edited(lambda r: r.update(base_url="https://b.example")), "another site's"),
     "bad section": (edited(lambda r: r.update(live=["<"])), "is damaged"),
     "bad name": (edited(lambda r: r["files"][0].update(name="../x")), "is damaged"),
@@ -186,10 +189,103 @@ def test_with_no_manifest_the_site_is_live_again(site):
     assert "/new" in pages()
 
 
-def test_a_storage_that_is_down_is_503(site, calls):
+def test_a_storage_that_is_down_leaves_the_index_last_read(site, calls, monkeypatch):
+    monkeypatch.setattr(published_module._recent, "seconds", 0)
+    index, tag = get("/sitemap.xml").content, get("/sitemap-news_0.xml")["ETag"]
     calls.fail_at = 1
-    get("/sitemap.xml", 503)
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=2)):
+        assert get("/sitemap.xml").content == index
+    get("/sitemap-news_0.xml", 304, if_none_match=tag)
     get("/sitemap-news_0.xml", 503)
+    forget_everything()
+    get("/sitemap.xml", 503)
+
+
+@pytest.mark.parametrize(("has_read", "status"), [(True, 200), (False, 503)])
+def test_requests_share_one_wait_for_the_storage(site, monkeypatch, has_read, status):
+    waits = []
+
+    def listdir(self, path):
+        waits.append(time.sleep(0.3))
+        raise TimeoutError
+
+    if has_read:
+        get("/sitemap.xml")
+        published_module.show_at_once(store().site)
+    monkeypatch.setattr(type(storages["sitemaps"]), "listdir", listdir)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(get, ["/sitemap.xml"] * 8, [status] * 8))
+    assert len(waits) == 1
+
+
+def wipe(folders):
+    for folder in folders:
+        for name in store().list(folder):
+            store().delete(f"{folder}/{name}")
+
+
+@pytest.mark.parametrize("folders", [["files"], ["files", "manifests", "running"]])
+@pytest.mark.parametrize("sections", [[], ["z"]], ids=["full", "partial"])
+def test_a_folder_that_is_wiped_during_a_build_fails_it(site, folders, sections):
+    plain("z", ["/z"])
+    before = store().list("manifests")
+
+    def progress(url, done, jobs, pages):
+        if done == jobs:
+            wipe(folders)
+
+    with pytest.raises(BuildError, match="missing"):
+        build_sitemaps(sections=sections, progress=progress)
+    assert set(store().list("manifests")) <= set(before)
+
+
+@pytest.mark.parametrize(
+    ("folder", "lie"),
+    [("running", "does not list"), *product(["files", "manifests"], ["does not list", "is empty"])],
+)
+def test_what_cannot_be_read_back_is_not_published(site, monkeypatch, folder, lie):
+    old, storage = pages(), storages["sitemaps"]
+    known, listdir, read = store().list(folder), storage.listdir, storage.open
+
+    def is_new(path):
+        return f"/{folder}/" in path and path.rpartition("/")[2] not in known
+
+    def listing(path):
+        return [], [name for name in listdir(path)[1] if not is_new(f"{path}/{name}")]
+
+    site.append("/new")
+    with monkeypatch.context() as patch:
+        if lie == "does not list":
+            patch.setattr(storage, "listdir", listing)
+        else:
+            patch.setattr(storage, "open", lambda p: ContentFile(b"") if is_new(p) else read(p))
+        with pytest.raises(BuildError, match=r"missing|damaged|cannot find|cannot list"):
+            build_sitemaps()
+    forget_everything()
+    assert pages() == old and not published().faults
+
+
+def test_room_for_two_and_a_half_builds_is_enough(monkeypatch):
+    storage, sizes = storages["sitemaps"], {}
+    save, delete = storage.save, storage.delete
+    room = [float("inf")]
+
+    def limited(path, content):
+        if sum(sizes.values()) + content.size > room[0]:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        sizes[path] = content.size
+        return save(path, content)
+
+    monkeypatch.setattr(storage, "save", limited)
+    monkeypatch.setattr(storage, "delete", lambda path: (sizes.pop(path, 0), delete(path)))
+    rng = random.Random(0)
+    plain("a", locations := [], per_file=200)
+    for night in range(6):
+        locations[:] = [f"/{rng.getrandbits(128):032x}" for _ in range(1_000)]
+        with time_machine.travel(datetime.now(UTC) + timedelta(days=night)):
+            build_sitemaps()
+        room[0] = min(room[0], sum(sizes.values()) * 2.5)
+    assert pages() == locations
 
 
 def test_serving_lists_nothing_per_request_and_a_304_reads_nothing(site, calls, monkeypatch):

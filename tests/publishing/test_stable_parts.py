@@ -22,7 +22,7 @@ def rebuilt():
     report = build_sitemaps()
     after = crawl()
     names = {name for name in {*before, *after} - {"index"} if before.get(name) != after.get(name)}
-    assert len(names) == report.changed + sum(section.removed for section in report.sections)
+    assert len(names) == report.changed
     return names
 
 

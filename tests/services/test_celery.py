@@ -105,3 +105,21 @@ def test_messages_are_small_and_one_delivered_twice_gives_a_right_build_or_none(
         assert project.python(HASHES).stdout.split() == []
     else:
         assert published_like_one_process(project)
+
+
+def test_a_job_that_always_kills_its_process_fails_the_build(project, broker):
+    killer = """
+        def get_location(self, obj):
+            if obj.pk == 1001:
+                pathlib.Path(f"died-{os.getpid()}").touch()
+                os._exit(1)
+            return obj.get_absolute_url()
+
+        Articles.get_location = get_location
+    """
+    project.write("sitemaps.py", killer, "a")
+    start_workers(project)
+    project.manage("build_sitemaps", "--celery")
+    wait_until(lambda: "sitemaps.Articles was started 3 times" in project.log())
+    assert len(list(project.folder.glob("died-*"))) == 3
+    assert project.python(HASHES).stdout.split() == []

@@ -1,21 +1,33 @@
+import json
+import re
 from argparse import ArgumentParser
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
+from django.core.serializers.json import DjangoJSONEncoder
 from django.utils.timesince import timesince
 
 from ...building import build_sitemaps, chosen_sites, one_error
+from ...building.status import SiteStatus, sitemap_status
 from ...protocol.times import UTC
 from ...publishing.errors import BuildError
 from ...publishing.publish import unpublish
 from ...publishing.report import Report, SiteReport
-from ...publishing.status import read_status
 from ...publishing.store import Store
+from ...sites.context import as_site
 from ...sites.resolver import site_at
-from ..tables import size, table
 
 _OPTIONS = ("sections", "base_url", "repack", "strict", "force", "dry_run", "export", "notify")
+_UNITS = {
+    1: "s|secs?|seconds?",
+    60: "m|mins?|minutes?",
+    3_600: "h|hrs?|hours?",
+    86_400: "d|days?",
+    604_800: "w|weeks?",
+}
 
 
 class Command(BaseCommand):
@@ -33,6 +45,8 @@ class Command(BaseCommand):
         add("--force", action="store_true", help="Publish even if most or all pages are gone.")
         add("--export", metavar="DIR", help="Also write the files under their public names.")
         add("--no-notify", dest="notify", action="store_false", help="Tell no search engine.")
+        add("--max-age", metavar="AGE", help="With --status: fail if older, such as 26h.")
+        add("--format", choices=["text", "json"], help="With --status: json is for machines.")
         add = parser.add_mutually_exclusive_group().add_argument
         add("--dry-run", action="store_true", help="Report what would change, and publish nothing.")
         add("--celery", action="store_true", help="Queue the build for Celery workers.")
@@ -42,10 +56,17 @@ class Command(BaseCommand):
     def handle(self, **options: Any) -> None:
         self.verbosity = options["verbosity"]
         chosen = {name: options[name] for name in _OPTIONS}
+        if (options["status"] or options["unpublish"]) and (chosen["sections"] or chosen["export"]):
+            raise CommandError("--status and --unpublish take no --section or --export.")
+        if not options["status"] and (options["max_age"] is not None or options["format"]):
+            raise CommandError("--max-age and --format go with --status.")
         try:
             with one_error():
-                if options["status"] or options["unpublish"]:
-                    self._manage(chosen, self._status if options["status"] else self._unpublish)
+                if options["status"]:
+                    self._status(chosen["base_url"], options["max_age"], options["format"])
+                elif options["unpublish"]:
+                    for url in chosen_sites(chosen["base_url"]):
+                        self._unpublish(url)
                 elif options["celery"]:
                     self._queue(chosen)
                 else:
@@ -72,24 +93,36 @@ class Command(BaseCommand):
         for site in report.sites:
             if site.published or not site.error:
                 self._show_site(site, dry_run)
-            shown = site.skipped_rows if self.verbosity > 1 else site.skipped_rows[:20]
-            for message in [*(f"Skipped {row}" for row in shown), *site.warnings]:
+            self._warn("Skipped", site.skipped_rows, "skipped rows")
+            self._warn("Left out a value of", site.dropped_values, "values that were left out")
+            for message in site.warnings:
                 self.stderr.write(message, self.style.WARNING)
-            if len(shown) < len(site.skipped_rows):
-                self.stderr.write("Use -v2 to see more of the skipped rows.", self.style.WARNING)
+
+    def _warn(self, verb: str, reasons: list[str], what: str) -> None:
+        shown = reasons if self.verbosity > 1 else reasons[:20]
+        for reason in shown:
+            self.stderr.write(f"{verb} {reason}", self.style.WARNING)
+        if len(shown) < len(reasons):
+            self.stderr.write(f"Use -v2 to see more of the {what}.", self.style.WARNING)
 
     def _show_site(self, site: SiteReport, dry_run: bool) -> None:
+        header = ["section", "pages", "skipped", "files", "changed", "size", "seconds"]
         rows = [
-            [s.name, s.pages, s.skipped, s.files, s.changed, size(s.size), f"{s.seconds:.1f}"]
+            [s.name, s.pages, s.skipped, s.files, s.changed + s.removed, _size(s.size),
+             f"{s.seconds:.1f}"]
             for s in site.sections
-        ]
-        self._say(
-            table(["section", "pages", "skipped", "files", "changed", "size", "seconds"], rows)
-        )
+        ]  # fmt: skip
+        self._say(_table(header, rows))
+        for provider, method in site.methods.items() if self.verbosity > 1 else ():
+            self._say(f"{provider}: {method}")
+        if dropped := sum(section.dropped for section in site.sections):
+            self._say(f"Bad values left out of their pages: {dropped:,}.")
         if dry_run:
             self._say(f"Dry run of {site.index_url}: nothing was published.")
-        else:
+        elif site.published:
             self._say(self.style.SUCCESS(f"Published {site.index_url} to {site.location}"))
+        else:
+            self._say(f"{site.index_url} will be published when the transaction commits.")
         if site.exported_to:
             self._say(f"Exported to {site.exported_to}")
         for note in site.notes:
@@ -105,35 +138,83 @@ class Command(BaseCommand):
         for url, task_id in task(**chosen).items():
             self._say(f"Queued {url}. The task {task_id} will publish it.")
 
-    def _manage(self, chosen: dict[str, Any], action: Any) -> None:
-        if chosen["sections"] or chosen["export"]:
-            raise CommandError("--status and --unpublish take no --section or --export.")
-        sound = [action(Store(site_at(url))) for url in chosen_sites(chosen["base_url"])]
-        if not all(sound):
-            raise CommandError("What is stored is damaged. Run build_sitemaps to repair it.")
-
-    def _status(self, store: Store) -> bool:
-        status, now = read_status(store), datetime.now(UTC)
-        if status.sections is None:
-            self._say(f"{store.site.index_url} has no published build.")
+    def _status(self, base_url: str | None, max_age: Any, form: str | None) -> None:
+        age = None if max_age is None else _duration(max_age)
+        sites = sitemap_status(base_url=base_url, max_age=age)
+        if form == "json":
+            data = {"sites": [asdict(site) for site in sites]}
+            self.stdout.write(json.dumps(data, cls=DjangoJSONEncoder, indent=2))
         else:
-            rows = [
-                [s.name, s.pages, s.files, size(s.size), f"{when:%F %T} UTC", timesince(when, now)]
-                for s, when in status.sections
-            ]
-            self._say(table(["section", "pages", "files", "size", "built", "age"], rows))
-            self._say(f"{store.site.index_url} is published in {status.location}")
-        if status.live:
-            self._say(f"Live, so rendered on request: {', '.join(status.live)}.")
-        for fault in status.faults:
-            self.stderr.write(fault)
-        return not status.faults
+            for site in sites:
+                self._show_status(site)
+        named = len(sites) > 1
+        if problems := [f"{s.base_url}: " * named + each for s in sites for each in s.problems]:
+            if any(site.damage for site in sites):
+                problems.append("What is stored is damaged. Run build_sitemaps to repair it.")
+            raise CommandError("\n".join(problems))
 
-    def _unpublish(self, store: Store) -> bool:
-        state = "is now rendered live" if unpublish(store) else "had no published build"
-        self._say(f"{store.site.index_url} {state}.")
-        return True
+    def _show_status(self, site: SiteStatus) -> None:
+        now = datetime.now(UTC)
+        if site.built:
+            rows = [
+                [s.name, s.pages, len(s.files), _size(s.size or 0), _time(at), timesince(at, now)]
+                for s in site.sections
+                if (at := s.built_at)
+            ]
+            self._say(_table(["section", "pages", "files", "size", "built", "age"], rows))
+            self._say(f"{site.index_url} is published in {site.location}")
+        elif not site.error:
+            self._say(f"{site.index_url} has no published build.")
+        if site.refreshed_at:
+            self._say(f"Last refreshed at {_time(site.refreshed_at)}.")
+        if live := [section.name for section in site.sections if section.live and site.built]:
+            self._say(f"Live, so rendered on request: {', '.join(live)}.")
+        if site.skipped:
+            self._say(f"Skipped rows: {site.skipped:,}. Use -v2 to see why.")
+        for reason in site.skipped_rows if self.verbosity > 1 else ():
+            self._say(f"Skipped {reason}")
+        if (told := site.indexnow) and (told.at or told.waiting):
+            last = f"{told.state} at {_time(told.at)}, {told.pages:,} accepted, " if told.at else ""
+            self._say(f"IndexNow: {last}{told.waiting:,} waiting. {told.detail}".strip())
+
+    def _unpublish(self, base_url: str) -> None:
+        site = site_at(base_url)
+        found, index_url = as_site(site, lambda: (unpublish(Store(site)), site.index_url))
+        self._say(f"{index_url} {'is now rendered live' if found else 'had no published build'}.")
 
     def _say(self, text: str) -> None:
         if self.verbosity:
             self.stdout.write(text)
+
+
+def _duration(given: object) -> timedelta:
+    """26h, 1.5 days, 1d 12h. A bare number is of days, as for audit_sitemaps."""
+    if isinstance(given, timedelta):
+        return given
+    text = re.sub(r"\A([0-9.]+)\Z", r"\1d", str(given).strip().lower())
+    amount = r"(?<![0-9.])([0-9]{1,6}(?:\.[0-9]+)?) *"
+    if not re.fullmatch(rf"(?:{amount}(?:{'|'.join(_UNITS.values())})(?![a-z]) *)+", text):
+        raise CommandError(f"--max-age takes a time such as 90m, 26h or 7d, not {given!r}.")
+    seconds = (
+        float(number) * unit
+        for unit, words in _UNITS.items()
+        for number in re.findall(rf"{amount}(?:{words})(?![a-z])", text)
+    )
+    return timedelta(seconds=sum(seconds))
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """The first column is set left and the others right."""
+    cells = [header, *([f"{c:,}" if isinstance(c, int) else str(c) for c in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+    )
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e6:,.1f} MB" if count >= 100_000 else f"{count / 1e3:.1f} kB"
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment:%F %T} UTC"

@@ -5,10 +5,10 @@ import os
 import pickle
 import threading
 import warnings
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from multiprocessing.connection import wait
 from typing import Any
@@ -16,24 +16,21 @@ from typing import Any
 import django
 from django.conf import ENVIRONMENT_VARIABLE, settings
 from django.core.cache import caches
-from django.core.files.storage import FileSystemStorage, InMemoryStorage, storages
+from django.core.files.storage import InMemoryStorage, storages
 from django.db import connections
 
 from ..providers import registry
+from ..publishing.errors import BuildError
+from ..publishing.store import storage_options
 from ..readers.jobs import Job
-from ..rendering.renderer import Renderer
-from ..sites.resolver import site_at
-from .errors import BuildError
-from .plan import Build
-from .published import read_published
-from .store import Store, storage_options
-from .worker import Result, Worker
+from .build import Build
+from .plan import Result, Ticket
 
-# In a worker: the build, its storage, and the folder that a dry run writes to.
-_task: tuple[Build, Any, str | None]
+# In a worker: the build, and its storage.
+_task: tuple[Ticket, Any]
 
 
-def obstacle(store: Store) -> str | None:
+def obstacle(build: Build) -> str | None:
     """Why other processes cannot do this build, if they cannot."""
     each: Any
     for each in connections.all(initialized_only=True):
@@ -43,29 +40,37 @@ def obstacle(store: Store) -> str | None:
             return "workers could not see the open transaction"
         if each.vendor == "sqlite" and each.is_in_memory_db():
             return "workers could not see an in-memory SQLite database"
-    if isinstance(store.storage, InMemoryStorage):
+    if isinstance(build.store.storage, InMemoryStorage):
         return "workers could not write to an in-memory storage"
     if multiprocessing.current_process().daemon:
         return "a daemon process cannot start workers"
     return None
 
 
-def run_in_pool(worker: Worker, jobs: Sequence[Job], size: int) -> Generator[Result, None, None]:
+@contextmanager
+def mapped(build: Build, jobs: Sequence[Job], size: int) -> Iterator[Iterator[Result]]:
+    """The results of the jobs, in order. The workers start at once, from this thread."""
     context = multiprocessing.get_context()
     _close_connections()
-    scratch = None if worker.output is worker.store else worker.output.storage.path("")
     project = None
     if context.get_start_method() != "fork":
         # A new interpreter knows nothing of what the caller has overridden or registered.
         project = _pickled(_project_settings()), _pickled(registry.classes)
-    task = worker.build, storage_options(), scratch
-    pool = ProcessPoolExecutor(min(size, len(jobs)), context, _start, (task, project))
+    task = build.ticket, storage_options()
     try:
-        yield from pool.map(_run, jobs)
-    except BrokenProcessPool as error:
-        raise BuildError("A worker process died. Did it run out of memory?") from error
-    finally:
-        pool.shutdown(cancel_futures=True)
+        pool = ProcessPoolExecutor(min(size, len(jobs)), context, _start, (task, project))
+        try:
+            # Small jobs go in groups, since each message costs a pass through the middleware.
+            step = len(jobs) // (size * 50) + 1
+            groups = [pool.submit(_run, jobs[at : at + step]) for at in range(0, len(jobs), step)]
+            yield (result for group in groups for result in group.result())
+        finally:
+            pool.shutdown(cancel_futures=True)
+    except BaseException as error:
+        build.abandon()  # Again, for what the workers wrote before they stopped.
+        if isinstance(error, BrokenProcessPool):
+            raise BuildError("A worker process died. Did it run out of memory?") from error
+        raise
 
 
 def _close_connections() -> None:
@@ -116,13 +121,11 @@ def _exit_with_parent() -> None:
 
 
 @cache
-def _worker() -> Worker:
-    build, options, scratch = _task
-    site = site_at(build.base_url)
-    store = Store(site, storages.create_storage(options))  # With connections of its own.
-    output = Store(site, FileSystemStorage(scratch)) if scratch else None
-    return Worker(build, Renderer(site, build.moment), store, read_published(store), output)
+def _build() -> Build:
+    ticket, options = _task
+    # A storage with connections of its own.
+    return Build(ticket, storage=storages.create_storage(options) if options else None)
 
 
-def _run(job: Job) -> Result:
-    return _worker().run(job)
+def _run(jobs: Sequence[Job]) -> list[Result]:
+    return _build().step(lambda: list(map(_build().run, jobs)))
