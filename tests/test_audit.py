@@ -117,6 +117,7 @@ def test_hreflang():
     }
 
 
+@pytest.mark.django_db
 def test_return_links_are_followed_across_the_projects_sites(settings):
     del settings.PHIL_SITEMAP_BASE_URL
     settings.PHIL_SITEMAP_SITES = [BASE, "https://fr.example"]

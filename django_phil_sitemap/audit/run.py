@@ -8,15 +8,15 @@ from itertools import groupby
 
 from django.test import override_settings
 
+from ..building.status import sitemap_status
 from ..protocol.names import section_of_file
 from ..protocol.reader import read_batches
 from ..protocol.times import UTC, instant, newest
 from ..protocol.writer import Entries
 from ..publishing.errors import Damaged, StorageFault
-from ..publishing.published import Published
-from ..rendering.live import Live
-from ..rendering.renderer import ProviderError, Renderer
+from ..rendering.renderer import ProviderError
 from ..serving.files import SiteFiles
+from ..sites.context import as_site
 from ..sites.resolver import site_at
 from ..sites.site import Site
 from .fetching import Page, Robots
@@ -47,7 +47,7 @@ def audit_sites(
                 audit.add("unreadable", f"{site.index_url}: {error}")
         ledger.conclude(tuple(each.site.directory for each in read))
         for each in read:
-            if missing and each.is_whole:  # Or the pages of a damaged file would seem forgotten.
+            if missing and not each.damage:  # A damaged file's pages would seem forgotten.
                 find_missing(audit, ledger, each.site, each.robots, missing)
     return audit
 
@@ -68,36 +68,34 @@ class _SiteAudit:
         self.sample = sample
         self.now = datetime.now(UTC)
         self.seeks_missing = seeks_missing
-        self.is_whole = True
+        self.damage: list[str] = []
         self.robots = Robots(audit, self.site)
 
     def run(self, max_age: timedelta) -> None:
         if self.seeks_missing:
             self.ledger.add_candidates(self.site.directory, fixed_addresses(self.site))
         self._check_allowed("robots-sitemap", [self.site.index_url])
-        listing = self.files.listing()
+        listing = as_site(self.site, self.files.listing)
         for section, _ in groupby(listing, section_of_file):
             self._check_section(section)
         if self.files.published:
-            self._check_build(self.files.published, max_age)
+            self._check_build(max_age)
         Page(self.site, self.site.index_url).check_status(self.audit)
 
-    def _check_build(self, published: Published, max_age: timedelta) -> None:
-        for fault in published.faults:
+    def _check_build(self, max_age: timedelta) -> None:
+        (status,) = sitemap_status(base_url=self.site.base_url, max_age=max_age)
+        if status.error:
+            self.audit.add("unreadable", f"{self.site.index_url}: {status.error}")
+        for fault in dict.fromkeys([*status.damage, *self.damage]):
             self.audit.add("damaged", fault)
-        for section in published.sections:
-            if self.now - (built := published.sources[section].finished) > max_age:
-                self.audit.add("old-build", f"{section} (built {built:%F %T} UTC)")
-        renderer = Renderer(self.site, self.now)
-        declared = {section for name in renderer.names for section in renderer.sections(name) or ()}
-        with closing(Live(self.site)) as live:
-            declared.update(live.undeclared_sections())
-            for section in sorted(declared - published.sections.keys() - published.live):
-                if live.files(section):  # An empty section has no file, rightly.
-                    self.audit.add("missing-section", section)
+        built = {section.name: section.built_at for section in status.sections}
+        for section in status.stale:
+            self.audit.add("old-build", f"{section} (built {built[section]:%F %T} UTC)")
+        for section in status.missing:
+            self.audit.add("missing-section", section)
 
     def _check_section(self, section: str) -> None:
-        names = list(self.files.files(section))
+        names = list(as_site(self.site, lambda: self.files.files(section)))
         if self.files.published and not self.files.is_built(section) and names != [section]:
             self.audit.add("live-section", f"{section} ({len(names)} files)")
         self._check_allowed("robots-sitemap", map(self.site.file_url, names))
@@ -123,12 +121,11 @@ class _SiteAudit:
     def _read(self, name: str) -> bytes:
         self.audit.files += 1
         try:
-            if document := self.files.file(name):
+            if document := as_site(self.site, lambda: self.files.file(name)):
                 return document.plain()
             self.audit.add("empty-file", self.site.file_url(name))
         except Damaged as error:
-            self.is_whole = False
-            self.audit.add("damaged", str(error))
+            self.damage.append(str(error))
         return b""
 
     def _check_pages(self, file: str, entries: Entries) -> None:
