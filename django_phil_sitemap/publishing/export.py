@@ -1,5 +1,6 @@
 """Writes what is published under its public names, for nginx or a static host."""
 
+import gzip
 import hashlib
 import os
 import re
@@ -14,10 +15,9 @@ from ..conf import conf
 from ..protocol.names import public_name
 from ..protocol.writer import STYLESHEET, stylesheet
 from ..rendering.index import site_index
-from .blobs import read_xml
 from .errors import Damaged
 from .manifest import FOLDER as MANIFESTS
-from .published import Published, read_published
+from .published import Published, read_file, read_published
 from .store import Store
 
 # Lists the names that we wrote, which are the only ones that we delete.
@@ -68,7 +68,7 @@ def _write_files(store: Store, published: Published, folder: Path) -> None:
 
     _replace(ledger, _lines(names | earlier))
     for name, file in published.files.items():
-        _replace(folder / public_name(name), read_xml(store, file.blob))
+        _replace(folder / public_name(name), gzip.decompress(read_file(store, file)))
     for name, content in last.items():
         _replace(folder / name, content)
     for name in earlier - names:

@@ -156,14 +156,26 @@ def _read(storage: Storage, path: str) -> bytes:
 
 
 def _write(storage: Storage, path: str, data: bytes) -> None:
+    local = Path(storage.path(path)) if isinstance(storage, FileSystemStorage) else None
+    new_folders = [each for each in local.parents if not each.exists()] if local else []
     saved = storage.save(path, ContentFile(data))
     if saved != path:
         storage.delete(saved)
         raise FileExistsError(f"the storage renamed it to {saved}")
-    if isinstance(storage, FileSystemStorage):
+    if local:
         # A power cut must not keep a manifest and lose a file that it names.
-        with open(storage.path(path), "ab") as file:
+        with local.open("ab") as file:
             os.fsync(file.fileno())
+    for folder in reversed(new_folders):
+        _give_to_parents_owner(folder)
+
+
+def _give_to_parents_owner(folder: Path) -> None:
+    """Or after one build as root, the project's own user could never write there again."""
+    if os.name == "posix" and os.geteuid() == 0:
+        parent = folder.parent.stat()
+        with suppress(OSError):  # Some mounts have no owners.
+            os.lchown(folder, parent.st_uid, parent.st_gid)
 
 
 def _is_outage(error: BaseException | None) -> bool:

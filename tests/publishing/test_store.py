@@ -90,3 +90,12 @@ def test_the_default_folder_is_readable_whatever_the_umask(
         os.umask(umask)
     modes = {(path.is_dir(), path.stat().st_mode & 0o7777) for path in tmp_path.rglob("*")}
     assert modes == {(True, folder_mode), (False, 0o644)}
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="needs root")
+def test_a_build_as_root_leaves_the_folders_to_the_projects_user(tmp_path):
+    os.chown(tmp_path, 12345, 54321)
+    plain("pages", ["/"])
+    build_sitemaps()
+    folders = [path.stat() for path in tmp_path.rglob("*") if path.is_dir()]
+    assert {(each.st_uid, each.st_gid) for each in folders} == {(12345, 54321)}
