@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .providers.registry import register, register_contrib_sitemaps, unregister
     from .publishing.errors import BuildError
     from .publishing.report import Report
-    from .rendering.collect import list_urls
+    from .rendering.renderer import list_urls
     from .signals import sitemaps_built
     from .views import robots_txt
 
@@ -37,7 +37,7 @@ _MODULES = {
     "Video": "protocol.video",
     "XmlWriter": "protocol.memory",
     "build_sitemaps": "building",
-    "list_urls": "rendering.collect",
+    "list_urls": "rendering.renderer",
     "refresh_sitemaps": "building",
     "register": "providers.registry",
     "register_contrib_sitemaps": "providers.registry",

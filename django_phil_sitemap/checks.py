@@ -1,10 +1,11 @@
 """System checks. They make no query, since they also run before the first migrate."""
 
-from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 
 from django.conf import settings
-from django.core.checks import CheckMessage, Error, Warning
+from django.core.checks import CheckMessage
 from django.core.exceptions import ImproperlyConfigured
 from django.urls import NoReverseMatch, Resolver404, resolve, reverse
 from django.utils import translation
@@ -13,27 +14,22 @@ from .conf import NAMES, PREFIX, conf, login_is_required
 from .protocol.rules import MAX_BYTES, MAX_ENTRIES, InvalidSitemap
 from .providers import registry
 from .providers.base import UrlProvider, dotted_path
-from .providers.models import ModelProvider
-from .providers.problems import class_problems, queryset_problems
-from .publishing.store import PRIVATE_FOLDER
+from .providers.log import RowLog
+from .providers.pages import PageMaker
+from .publishing.store import PRIVATE_FOLDER, storage_options
+from .readers import reader_for
+from .readers.base import Reader
+from .readers.problems import Messages, message
 from .rendering.index import extra_sitemaps
 from .sites.resolver import site_at
 from .sites.site import Site, default_language
 
-Messages = Iterator[CheckMessage]
-_CONTRIB_NAMES = {
-    "items": "queryset or get_queryset()",
-    "location": "get_location(obj)",
-    "lastmod": "lastmod_field or get_lastmod(obj)",
-    "limit": "per_file",
-    "i18n": "languages",
-}
-
 
 def check_project() -> list[CheckMessage]:
     messages = [*_setting_names(), *_setting_values()]
-    if not any(message.is_serious() for message in messages):
-        messages += [*_limits(), *_addresses(), *_urls(), *_login(), *_providers()]
+    if not any(each.is_serious() for each in messages):
+        messages += [*_limits(), *_addresses(), *_urls(), *_login(), *_storage()]
+        messages += [*_providers(), *_provider_sites()]
     return messages
 
 
@@ -44,16 +40,18 @@ def check_deployment() -> list[CheckMessage]:
     if not conf.storage:
         problem = f"Built sitemaps go to BASE_DIR/{PRIVATE_FOLDER}, which is local to one machine."
         hint = 'If the site runs on several, or in containers, define STORAGES["sitemaps"].'
-        messages.append(_message("W010", problem, hint))
+        messages.append(message("W010", problem, hint))
     if not conf.base_url and not conf.sites:
         problem = "The site's address comes from the sites framework or from each request."
-        messages.append(_message("W011", problem, f"Set {PREFIX}BASE_URL."))
+        messages.append(message("W011", problem, f"Set {PREFIX}BASE_URL."))
     return messages
 
 
-def _message(code: str, problem: str, hint: str, obj: object = None) -> CheckMessage:
-    kind = Error if code.startswith("E") else Warning
-    return kind(problem, hint=hint, obj=obj, id=f"phil_sitemap.{code}")
+def _storage() -> Messages:
+    if storage_options() is None:
+        problem = "The project has no BASE_DIR, so build_sitemaps has nowhere to store a build."
+        hint = 'Define STORAGES["sitemaps"], or BASE_DIR. Live sitemaps and --dry-run need neither.'
+        yield message("W014", problem, hint)
 
 
 def _setting_names() -> Messages:
@@ -61,7 +59,7 @@ def _setting_names() -> Messages:
     for name in dir(settings):
         if name.startswith(("PHIL_SITEMAP", "PHILSITEMAP")) and name not in known:
             closest = get_close_matches(name, known, n=1, cutoff=0)[0]
-            yield _message("W001", f"{name} is not a setting.", f"Did you mean {closest}?")
+            yield message("W001", f"{name} is not a setting.", f"Did you mean {closest}?")
 
 
 def _setting_values() -> Messages:
@@ -70,31 +68,31 @@ def _setting_values() -> Messages:
             getattr(conf, name)
         except ImproperlyConfigured as error:
             code = "E003" if name == "storage" else "E002"
-            yield _message(code, str(error), "Correct the setting, or remove it.")
+            yield message(code, str(error), "Correct the setting, or remove it.")
 
 
 def _limits() -> Messages:
     for name, most in (("per_file", MAX_ENTRIES), ("max_bytes", MAX_BYTES)):
         if getattr(conf, name) > most:
             problem = f"{PREFIX}{name.upper()} is above the protocol's limit of {most:,}."
-            yield _message("E004", problem, "Lower it, or remove it.")
+            yield message("E004", problem, "Lower it, or remove it.")
 
 
 def _addresses() -> Messages:
     if conf.sites and conf.base_url:
         problem = f"{PREFIX}BASE_URL is ignored, since {PREFIX}SITES is set."
-        yield _message("W005", problem, "Remove one of them.")
+        yield message("W005", problem, "Remove one of them.")
     if isinstance(conf.sites, str):
         return  # The callable may make a query.
     name = "SITES" if conf.sites else "BASE_URL"
     for url in conf.sites or ([conf.base_url] if conf.base_url else []):
         try:
-            extra_sitemaps(site_at(url))
+            extra_sitemaps(replace(site_at(url), needs_request=False))
         except InvalidSitemap as error:
             hint = 'Use the address that visitors see, such as "https://www.example.com".'
-            yield _message("E001", f"{PREFIX}{name} is wrong. {error}", hint)
+            yield message("E001", f"{PREFIX}{name} is wrong. {error}", hint)
         except ImproperlyConfigured as error:
-            yield _message("E002", str(error), "List paths or addresses of this site.")
+            yield message("E002", str(error), "List paths or addresses of this site.")
 
 
 def _urls() -> Messages:
@@ -105,17 +103,17 @@ def _urls() -> Messages:
         try:
             path = reverse("phil_sitemap:index")
         except NoReverseMatch:
-            yield _message("W002", "The sitemap's URLs are not included.", f"{hint}.")
+            yield message("W002", "The sitemap's URLs are not included.", f"{hint}.")
             return
         if path.startswith(f"/{default_language()}/") or _depends_on_language(path):
             problem = "The sitemap's URLs are inside i18n_patterns, so each language has an index."
-            yield _message("W004", problem, f"{hint}, outside i18n_patterns.")
+            yield message("W004", problem, f"{hint}, outside i18n_patterns.")
         elif path != "/sitemap.xml":
             problem = f"The index is at {path}, so it can list only pages under that directory."
-            yield _message("W003", problem, f"{hint}, with no prefix.")
+            yield message("W003", problem, f"{hint}, with no prefix.")
         elif any(map(_is_shadowed, (path, "/sitemap-section.xml"))):
             problem = "An earlier URL pattern answers the sitemap's addresses."
-            yield _message("W006", problem, "Remove the old sitemap view, or move the include up.")
+            yield message("W006", problem, "Remove the old sitemap view, or move the include up.")
 
 
 def _depends_on_language(path: str) -> bool:
@@ -133,56 +131,48 @@ def _is_shadowed(path: str) -> bool:
 def _login() -> Messages:
     if not conf.public and login_is_required():
         problem = "LoginRequiredMiddleware keeps the sitemap private, so crawlers cannot read it."
-        yield _message("W007", problem, f"Set {PREFIX}PUBLIC = True to open it to everyone.")
+        yield message("W007", problem, f"Set {PREFIX}PUBLIC = True to open it to everyone.")
 
 
 def _providers() -> Messages:
     registry.discover()
     left_out = conf.exclude_providers
-    declared: dict[str, list[UrlProvider]] = {}
-    with Site("http://localhost", "/").pinned():
+    declared: dict[str, list[tuple[type[UrlProvider], Reader]]] = {}
+    site = Site("http://localhost", "/")
+    with site.pinned():
         for cls in registry.classes:
-            # An __init__ may make a query. The renderer checks such a class when it first runs.
+            # An __init__ may make a query. Such a class is checked when it first runs.
             if (name := dotted_path(cls)) in left_out or cls.__init__ is not object.__init__:
                 continue
-            provider = cls()
-            problems: list[CheckMessage] = list(class_problems(provider))
-            if isinstance(provider, ModelProvider):
-                problems += _model_problems(provider)
-            for error in problems:
-                error.obj = name
-                yield error
-            if section := _section_of(provider):
-                declared.setdefault(section, []).append(provider)
+            reader = reader_for(cls, PageMaker(site, RowLog(name)))
+            for problem in reader.declared_problems():
+                # Another host's URLconf may have the pattern.
+                if not (problem.id == "phil_sitemap.E106" and cls.sites):
+                    problem.obj = name
+                    yield problem
+            if (section := reader.declared_section) and not cls.sites:
+                declared.setdefault(section, []).append((cls, reader))
     for section, providers in declared.items():
         yield from _shared_section(section, providers)
     if not registry.mappings:
         for name in set(left_out) - set(map(dotted_path, registry.classes)):
-            problem = f"{PREFIX}EXCLUDE_PROVIDERS names {name!r}, which is not registered."
-            yield _message("W008", problem, "Use the dotted path of the module that defines it.")
+            text = f"{PREFIX}EXCLUDE_PROVIDERS names {name!r}, which is not registered."
+            yield message("W008", text, "Use the dotted path of the module that defines it.")
 
 
-def _model_problems(provider: ModelProvider) -> Messages:
-    # What get_queryset() returns is checked when it first runs.
-    if provider._declares_queryset() and not provider._overrides("get_queryset"):
-        yield from queryset_problems(provider, provider._queryset)
-    for theirs, ours in _CONTRIB_NAMES.items():
-        if hasattr(provider, theirs):
-            problem = f"{theirs} is django.contrib.sitemaps' name, and a provider ignores it."
-            yield _message("W012", problem, f"Use {ours}.")
+def _provider_sites() -> Messages:
+    known = [] if isinstance(conf.sites, str) else conf.sites or []
+    with suppress(InvalidSitemap):  # That is E001.
+        for name, problem, is_error in registry.sites_problems(list(map(Site.parse, known))):
+            hint = 'List hosts or base URLs, such as "docs.example.com".'
+            yield message("E111" if is_error else "W015", f"{name}: {problem}", hint)
 
 
-def _section_of(provider: UrlProvider) -> str | None:
-    if isinstance(provider, ModelProvider) and provider._declares_queryset():
-        return provider._section
-    return provider.section
-
-
-def _shared_section(section: str, providers: list[UrlProvider]) -> Messages:
-    names = " and ".join(type(provider).__name__ for provider in providers)
-    if sum(provider.section is None for provider in providers) > 1:
+def _shared_section(section: str, providers: list[tuple[type[UrlProvider], Reader]]) -> Messages:
+    names = " and ".join(cls.__name__ for cls, _ in providers)
+    if sum(cls.section is None for cls, _ in providers) > 1:
         problem = f"{names} both default to the section {section!r}."
-        yield _message("W009", problem, "Set section on each, to the same name if they share it.")
-    if len({provider.live for provider in providers}) > 1:
+        yield message("W009", problem, "Set section on each, to the same name if they share it.")
+    if len({reader.live for _, reader in providers}) > 1:
         problem = f"{names} share the section {section!r}, but disagree on live."
-        yield _message("E110", problem, "Set live = True on all of them, or on none.")
+        yield message("E110", problem, "Set live = True on all of them, or on none.")

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import closing
 from functools import wraps
 from typing import Any
 from urllib.parse import quote
@@ -19,12 +18,10 @@ from .protocol import writer
 from .protocol.names import is_file, is_section
 from .publishing.errors import StorageFault
 from .rendering.renderer import ProviderError
-from .serving import formats, redirects
-from .serving.documents import Document
-from .serving.files import SiteFiles
-from .serving.responses import CONTENT_TYPES, respond, unavailable
-from .serving.robots import sitemap_line
-from .sites.resolver import UnknownSite, site_for
+from .serving import formats
+from .serving.files import SiteFiles, site_of, sitemap_line
+from .serving.responses import CONTENT_TYPES, Document, respond, unavailable
+from .sites.resolver import UnknownSite
 
 logger = logging.getLogger("django_phil_sitemap")
 View = Callable[..., HttpResponse]
@@ -39,12 +36,11 @@ def _read_only(view: View) -> View:
     return guarded  # type: ignore[no-any-return]
 
 
-def _with_source(view: View) -> View:
+def _with_files(view: View) -> View:
     @wraps(view)
     def wrapper(request: HttpRequest, **kwargs: str) -> HttpResponse:
         try:
-            with closing(SiteFiles(site_for(request))) as source:
-                return view(request, source, **kwargs)
+            return view(request, SiteFiles(site_of(request)), **kwargs)
         except UnknownSite as error:
             logger.warning("No sitemap for this request. %s", error)
             raise Http404(str(error)) from None
@@ -60,37 +56,35 @@ def _with_source(view: View) -> View:
 
 
 @_read_only
-@_with_source
-def index(request: HttpRequest, source: SiteFiles, extension: str = "xml") -> HttpResponse:
+@_with_files
+def index(request: HttpRequest, files: SiteFiles, extension: str = "xml") -> HttpResponse:
     if "p" in request.GET:
         return _redirect(request, f"sitemap.{extension}")
-    document = source.index()
+    document = files.index()
     if document is None:
         raise Http404("The site has no pages. Is a provider registered, and has it any rows?")
     return respond(request, document, extension.rpartition(".")[2])
 
 
 @_read_only
-@_with_source
-def file(
-    request: HttpRequest, source: SiteFiles, file: str, extension: str = "xml"
-) -> HttpResponse:
+@_with_files
+def file(request: HttpRequest, files: SiteFiles, file: str, extension: str = "xml") -> HttpResponse:
     if "p" in request.GET and (not is_file(file) or is_section(file)):
-        target = redirects.contrib_page(source, file, request.GET["p"])
-    elif document := is_file(file) and source.file(file):
+        target = files.contrib_page(file, request.GET["p"])
+    elif document := is_file(file) and files.file(file):
         document = formats.as_text(document) if extension.startswith("txt") else document
         return respond(request, document, extension.rpartition(".")[2])
     else:
-        target = redirects.successor(source, file)
+        target = files.successor(file)
     if target is None:
         raise Http404("There is no such sitemap file.")
     return _redirect(request, f"sitemap-{target}.{extension}")
 
 
 @_read_only
-@_with_source
-def feed(request: HttpRequest, source: SiteFiles, section: str, extension: str) -> HttpResponse:
-    document = is_section(section) and formats.feed(source, section, extension)
+@_with_files
+def feed(request: HttpRequest, files: SiteFiles, section: str, extension: str) -> HttpResponse:
+    document = is_section(section) and formats.feed(files, section, extension)
     if not document:
         raise Http404("There is no such feed.")
     return respond(request, document, extension)

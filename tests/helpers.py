@@ -98,14 +98,26 @@ def sizes(**headers):
     return {name: len(each) for name, each in layout(**headers).items()}
 
 
+def entries(files):
+    """Every entry of a crawl, in order."""
+    lines = (line for name, xml in files.items() if name != "index" for line in xml.splitlines())
+    return [line for line in lines if line.startswith(b"<url>")]
+
+
 def same_live_and_built():
-    """Crawl live, build, and crawl again. Returns the layout."""
+    """Crawl live, build, and crawl again. Returns the built layout.
+
+    The two may cut a section differently. Where they do not, they have the same bytes.
+    """
     from django_phil_sitemap import build_sitemaps
 
     live = crawl()
     build_sitemaps()
     assert published().exists
-    assert crawl() == live
+    built = crawl()
+    assert entries(built) == entries(live)
+    if all(live.get(name) == xml for name, xml in built.items() if name != "index"):
+        assert live == built
     return layout()
 
 

@@ -98,8 +98,8 @@ def test_deploy(settings):
     ("members", "code"),
     [
         ({"section": "news_1"}, "E101"),
-        ({"priority": 0.25}, "E102"),
-        ({"changefreq": "often"}, "E102"),
+        ({"priority": 2}, "W013"),
+        ({"changefreq": "often"}, "W013"),
         ({"per_file": 60_000}, "E102"),
         ({"languages": "en"}, "E102"),
         ({"languages": ["en"], "x_default": "fr"}, "E102"),

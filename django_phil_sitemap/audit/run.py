@@ -39,9 +39,8 @@ def audit_sites(
     with closing(Ledger(audit)) as ledger, override_settings(ALLOWED_HOSTS=["*"]):
         for site in map(site_at, base_urls):
             try:
-                with closing(SiteFiles(site)) as files:
-                    site_audit = _SiteAudit(audit, ledger, files, sample, bool(missing))
-                    site_audit.run(max_age)
+                site_audit = _SiteAudit(audit, ledger, SiteFiles(site), sample, bool(missing))
+                site_audit.run(max_age)
                 read.append(site_audit)
             except (StorageFault, ProviderError) as error:
                 audit.add("unreadable", f"{site.index_url}: {error}")

@@ -1,13 +1,46 @@
 """Section names, and the names of their files."""
 
 import re
+from typing import NamedTuple
 
 from .rules import invalid
 
 MAX_SECTION = 64
+_SHORT = 10**12
 _SECTION = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{MAX_SECTION - 1}}}").fullmatch
 _PART_SUFFIX = re.compile(r"_([0-9]+)\Z")
-_NUMBERED = re.compile(r"(.+)_(0|[1-9][0-9]{0,8})").fullmatch
+_NUMBERED = re.compile(r"(.+)_(0|[1-9][0-9]{0,59})").fullmatch
+
+
+class Place(NamedTuple):
+    """What the number of a live part says.
+
+    The first provider's plain windows are simply counted. Any other part has a long number: 1,
+    then the provider's lane, the window's level, the part's place among that window's files, and
+    the window.
+    """
+
+    lane: int
+    level: int
+    window: int
+    spill: int
+
+    @property
+    def number(self) -> int:
+        if not (self.lane or self.level or self.spill) and 0 <= self.window < _SHORT:
+            return self.window
+        unsigned = 2 * self.window if self.window >= 0 else -2 * self.window - 1
+        return int(f"1{self.lane:03}{self.level + 100:03}{self.spill:05}{unsigned}")
+
+    @classmethod
+    def of(cls, number: int) -> "Place | None":
+        if number < _SHORT:
+            return cls(0, 0, number, 0)
+        digits = str(number)
+        unsigned = int(digits[12:])
+        window = -(unsigned + 1) // 2 if unsigned % 2 else unsigned // 2
+        place = cls(int(digits[1:4]), int(digits[4:7]) - 100, window, int(digits[7:12]))
+        return place if place.number == number else None
 
 
 def is_section(name: object) -> bool:

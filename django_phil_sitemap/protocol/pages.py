@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import FrozenInstanceError, dataclass, field
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from functools import partial
-from typing import Any, final
+from typing import Any, TypeVar, final
 
 from .addresses import canonical
-from .rules import MAX_IMAGES, invalid
-from .times import check_time
+from .rules import MAX_IMAGES, Extra, InvalidSitemap, invalid
+from .times import check_time, instant, w3c
 from .values import (
     ChangeFrequency,
     T,
@@ -21,32 +21,43 @@ from .values import (
 )
 from .video import Video
 
-NEWS_LIFETIME = timedelta(days=2)
+_NEWS_LIFETIME = timedelta(days=2)
+
+
+E = TypeVar("E", bound=Extra)
 
 
 @dataclass(frozen=True, init=False)
-class Alternate:
+class Alternate(Extra):
     """The same page in another language."""
 
     hreflang: str
     href: str
 
     def __init__(self, hreflang: str, href: str, *, allow_localhost: bool = False) -> None:
-        vars(self).update(hreflang=check_hreflang(hreflang), href=canonical(href, allow_localhost))
+        try:
+            hreflang, href = check_hreflang(hreflang), canonical(href, allow_localhost)
+        except InvalidSitemap as error:
+            self._fault(error)
+        vars(self).update(hreflang=hreflang, href=href)
 
 
 @dataclass(frozen=True, init=False)
-class Image:
+class Image(Extra):
     """An image that a page shows."""
 
     loc: str
 
     def __init__(self, loc: str, *, allow_localhost: bool = False) -> None:
-        vars(self)["loc"] = canonical(loc, allow_localhost)
+        try:
+            loc = canonical(loc, allow_localhost)
+        except InvalidSitemap as error:
+            self._fault(error)
+        vars(self)["loc"] = loc
 
 
 @dataclass(frozen=True, kw_only=True)
-class News:
+class News(Extra):
     """What makes a page a news article. Builds and views drop it after two days."""
 
     publication_name: str
@@ -55,12 +66,18 @@ class News:
     title: str
 
     def __post_init__(self) -> None:
-        vars(self).update(
-            publication_name=check_text(self.publication_name, "publication_name"),
-            language=_check_language(self.language),
-            publication_date=check_time(self.publication_date, "publication_date"),
-            title=check_text(self.title, "news title"),
-        )
+        try:
+            vars(self).update(
+                publication_name=check_text(self.publication_name, "publication_name"),
+                language=_check_language(self.language),
+                publication_date=check_time(self.publication_date, "publication_date"),
+                title=check_text(self.title, "news title"),
+            )
+        except InvalidSitemap as error:
+            self._fault(error)
+
+    def has_expired(self, now: datetime, zone: tzinfo) -> bool:
+        return now - instant(w3c(self.publication_date, zone)) > _NEWS_LIFETIME
 
 
 def _check_language(value: str) -> str:
@@ -105,8 +122,20 @@ class Url(_Fields):
         news: News | None = None,
         allow_localhost: bool = False,
     ) -> "Url":
-        fields = lastmod, changefreq, priority, alternates, images, videos, news
-        return url_at(canonical(loc, allow_localhost), *fields, allow_localhost)
+        address = canonical(loc, allow_localhost)
+        return checked_url(
+            address,
+            None if lastmod is None else check_time(lastmod, "lastmod"),
+            None if changefreq is None else check_changefreq(changefreq),
+            None if priority is None else check_priority(priority),
+            _check_alternates(alternates) if alternates else (),
+            check_image_count(_sound(images, Image, "images")) if images else (),
+            tuple(check_video(v, address) for v in _sound(videos, Video, "videos"))
+            if videos
+            else (),
+            None if news is None else _sound([news], News, "news")[0],
+            allow_localhost,
+        )
 
     def __setattr__(self, name: str, value: object = None) -> None:
         raise FrozenInstanceError(f"cannot change field {name!r}")
@@ -117,31 +146,36 @@ class Url(_Fields):
         return partial(Url, **{name: getattr(self, name) for name in _Fields.__slots__}), ()
 
 
-def url_at(
+def checked_url(
     address: str,
     lastmod: date | None,
-    changefreq: ChangeFrequency | str | None,
-    priority: float | Decimal | None,
-    alternates: Iterable[Alternate],
-    images: Iterable[Image],
-    videos: Iterable[Video],
+    changefreq: ChangeFrequency | None,
+    priority: float | None,
+    alternates: tuple[Alternate, ...],
+    images: tuple[Image, ...],
+    videos: tuple[Video, ...],
     news: News | None,
     allow_localhost: bool,
 ) -> Url:
-    """The Url of an address that the rule has already given."""
+    """The Url of values that have passed their checks."""
     # Filled in and then sealed, at a fraction of the cost of a frozen dataclass.
     url: Any = _Fields()
     url.loc = address
-    url.lastmod = None if lastmod is None else check_time(lastmod, "lastmod")
-    url.changefreq = None if changefreq is None else check_changefreq(changefreq)
-    url.priority = None if priority is None else check_priority(priority)
-    url.alternates = _check_alternates(alternates) if alternates else ()
-    url.images = check_image_count(check_instances(images, Image, "images")) if images else ()
-    url.videos = _check_videos(videos, address) if videos else ()
-    url.news = None if news is None else check_instances([news], News, "news")[0]
+    url.lastmod = lastmod
+    url.changefreq = changefreq
+    url.priority = priority
+    url.alternates = alternates
+    url.images = images
+    url.videos = videos
+    url.news = news
     url.allow_localhost = allow_localhost
     url.__class__ = Url
     return url  # type: ignore[no-any-return]
+
+
+def changed_url(url: Url, **changes: Any) -> Url:
+    """A copy with some fields replaced by values that have passed their checks."""
+    return checked_url(*(changes.get(name, getattr(url, name)) for name in _Fields.__slots__))
 
 
 def check_url(url: object) -> Url:
@@ -150,14 +184,12 @@ def check_url(url: object) -> Url:
     return url
 
 
-def _check_alternates(alternates: Iterable[Alternate]) -> tuple[Alternate, ...]:
-    by_language: dict[str, Alternate] = {}
-    for alternate in check_instances(alternates, Alternate, "alternates"):
-        first = by_language.setdefault(alternate.hreflang, alternate)
-        if first.href != alternate.href:
-            rule = f"it has two addresses on one page, {first.href} and {alternate.href}"
-            raise invalid("hreflang", alternate.hreflang, rule)
-    return tuple(by_language.values())
+def check_alternate(alternate: Alternate, known: dict[str, Alternate]) -> None:
+    """Add it to a page's alternates, which are `known` by language."""
+    first = known.setdefault(alternate.hreflang, alternate)
+    if first.href != alternate.href:
+        rule = f"it has two addresses on one page, {first.href} and {alternate.href}"
+        raise invalid("hreflang", alternate.hreflang, rule)
 
 
 def check_image_count(images: tuple[T, ...]) -> tuple[T, ...]:
@@ -166,8 +198,22 @@ def check_image_count(images: tuple[T, ...]) -> tuple[T, ...]:
     return images
 
 
-def _check_videos(videos: Iterable[Video], loc: str) -> tuple[Video, ...]:
-    checked = check_instances(videos, Video, "videos")
-    if any(loc in (video.content_loc, video.player_loc) for video in checked):
-        raise invalid("video address", loc, "it must differ from the address of its page")
-    return checked
+def check_video(video: Video, page: str) -> Video:
+    if page in (video.content_loc, video.player_loc):
+        raise invalid("video address", page, "it must differ from the address of its page")
+    return video
+
+
+def _check_alternates(alternates: Iterable[Alternate]) -> tuple[Alternate, ...]:
+    known: dict[str, Alternate] = {}
+    for alternate in _sound(alternates, Alternate, "alternates"):
+        check_alternate(alternate, known)
+    return tuple(known.values())
+
+
+def _sound(values: object, kind: type[E], what: str) -> tuple[E, ...]:
+    extras = check_instances(values, kind, what)
+    for extra in extras:
+        if extra.faults:
+            raise extra.faults[0]
+    return extras

@@ -2,18 +2,57 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from heapq import nlargest
 from itertools import islice
+from operator import itemgetter
 
+from .times import UTC, instant
 from .writer import NEWS_TAG, Entries
 
 _START = re.compile(r"<url><loc>([^<]*)</loc>(?:<lastmod>([^<]*))?")
 _LOC = re.compile(r"<loc>([^<]*)")
+_CDATA = re.compile(rb"<!\[CDATA\[(.*?)]]>")
 _ALTERNATE = re.compile(r' hreflang="([^"]*)" href="([^"]*)"/>')
 
 
+class Newest:
+    """The most recently changed of the pages that it is shown. Undated ones come last."""
+
+    UNDATED = datetime.min.replace(tzinfo=UTC)
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self.pages: list[tuple[datetime, str]] = []
+
+    @property
+    def floor(self) -> datetime | None:
+        """What a page must be newer than, once there is no room."""
+        return self.pages[-1][0] if len(self.pages) == self._size else None
+
+    def add(self, entries: Entries) -> None:
+        # Text is compared first, being far cheaper: no offset moves a time by over a day.
+        is_dated = self.floor and self.floor.year > 1
+        floor = (self.pages[-1][0] - timedelta(days=2)).date().isoformat() if is_dated else ""
+        pages = zip(entries.lastmods, entries.locs, strict=True)
+        self.merge((self.moment(text), loc) for text, loc in pages if (text or "") >= floor)
+
+    def merge(self, pages: Iterable[tuple[datetime, str]]) -> None:
+        first = {loc: moment for moment, loc in self.pages}
+        for moment, loc in pages:
+            first.setdefault(loc, moment)
+        self.pages = nlargest(
+            self._size, zip(first.values(), first, strict=True), key=itemgetter(0)
+        )
+
+    @classmethod
+    def moment(cls, text: str | None) -> datetime:
+        return instant(text) if text else cls.UNDATED
+
+
 def read_batches(xml: bytes) -> Iterator[Entries]:
-    lines = io.TextIOWrapper(io.BytesIO(xml), "utf-8", newline="\n")
+    lines = io.TextIOWrapper(io.BytesIO(_without_cdata(xml)), "utf-8", newline="\n")
     while chunk := list(islice(lines, 2_000)):
         entries = [line for line in chunk if line.startswith("<url>")]
         starts = _START.findall("".join(entries))
@@ -23,7 +62,7 @@ def read_batches(xml: bytes) -> Iterator[Entries]:
 
 def read_locs(xml: bytes) -> str:
     """The address of each entry of a file or an index, one a line."""
-    return _unescape("\n".join(_LOC.findall(xml.decode()))) + "\n"
+    return _unescape("\n".join(_LOC.findall(_without_cdata(xml).decode()))) + "\n"
 
 
 def read_alternates(entry: str) -> list[tuple[str, str]]:
@@ -32,6 +71,10 @@ def read_alternates(entry: str) -> list[tuple[str, str]]:
 
 def without_news(entry: str) -> str:
     return entry.partition(NEWS_TAG)[0].removesuffix("</url>\n")
+
+
+def _without_cdata(xml: bytes) -> bytes:
+    return _CDATA.sub(lambda match: match[1].replace(b"&", b"&amp;"), xml)
 
 
 def _unescape(text: str) -> str:

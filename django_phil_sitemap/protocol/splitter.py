@@ -6,7 +6,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from .rules import InvalidSitemap, Limits, invalid
 from .times import newest
-from .writer import FOOT, NEWS_TAG, Entries
+from .writer import FOOT, NEWS_TAG, Entries, bare_lines
 
 _NEWS_TAG = NEWS_TAG.encode()
 
@@ -66,7 +66,8 @@ class OpenFile(Generic[B]):
 class Splitter(Generic[B]):
     """Passes full files to `keep`, never an empty one. A row's pages stay together if they can.
 
-    A page too large for any file is an error, or is passed to `skip` with its key.
+    A page too large for any file is an error. Given `too_large`, it is passed there with its key,
+    and with whether its address and date alone could be written.
     """
 
     def __init__(
@@ -76,13 +77,13 @@ class Splitter(Generic[B]):
         limits: Limits,
         keep: Callable[[OpenFile[B]], object],
         start: Any = None,
-        skip: Callable[[Any, InvalidSitemap], None] | None = None,
+        too_large: Callable[[Any, InvalidSitemap, bool], None] | None = None,
     ) -> None:
         self._open: Callable[[Any], OpenFile[B]] = lambda key: OpenFile(
             new_body(), head, limits, key
         )
         self._keep = keep
-        self._skip = skip
+        self._too_large = too_large
         self._part = self._open(start)
 
     def add(self, batch: Entries) -> None:
@@ -104,9 +105,9 @@ class Splitter(Generic[B]):
         else:
             rule = f"its entry alone is too large for a file of {part.limits.size:,} bytes"
             error = invalid("page", batch.locs[0], rule)
-            if self._skip is None:
+            if self._too_large is None:
                 raise error
-            self._skip(key, error)
+            self._too_large(key, error, part.take(batch._replace(entries=bare_lines(batch))))
 
     def finish(self, batches: Iterable[Entries] = ()) -> None:
         for batch in batches:
@@ -147,7 +148,7 @@ def _row_edges(batch: Entries) -> range | list[int]:
 
 
 def _halves(batch: Entries, edge: int) -> list[Entries]:
-    locs, entries, lastmods, keys, may_have_news = batch
+    locs, entries, lastmods, keys, may_have_news, _ = batch
     return [
         Entries(locs[half], entries[half], lastmods[half], keys and keys[half], may_have_news)
         for half in (slice(edge), slice(edge, None))

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
-from .rules import invalid
+from .rules import InvalidSitemap, invalid
 
 UTC = timezone.utc
+FIRST_YEAR, LAST_YEAR = 1970, 9998
 _TWO = [f"{number:02}" for number in range(60)]
 _MINUTE = timedelta(minutes=1)
 _WIDEST_OFFSET = timedelta(hours=14)
@@ -18,6 +19,17 @@ def check_time(value: object, what: str) -> date:
     if not isinstance(value, date):
         raise invalid(what, value, "use a date or a datetime")
     return value
+
+
+def check_plausible(value: date, what: str) -> date:
+    """Google refuses a date before 1970, and databases write "never" as the year 9999."""
+    if not FIRST_YEAR <= value.year <= LAST_YEAR:
+        raise implausible(value, what)
+    return value
+
+
+def implausible(value: object, what: str) -> InvalidSitemap:
+    return invalid(what, str(value), f"use a date from {FIRST_YEAR} to {LAST_YEAR}")
 
 
 def aware(value: datetime, zone: tzinfo = UTC) -> datetime:

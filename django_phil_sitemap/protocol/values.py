@@ -3,6 +3,7 @@
 import enum
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -79,6 +80,16 @@ def check_priority(value: object) -> float:
     if abs(tenths - round(tenths)) > 1e-6:
         raise invalid("priority", value, "use steps of 0.1")
     return round(tenths) / 10
+
+
+def round_priority(value: Any) -> float:
+    """The nearest valid priority, to a number or to its text."""
+    if type(value) is float and value in _PRIORITIES:
+        return abs(value)
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = float(value)
+    return int(check_number(value, "priority", 0, 1) * 10 + 0.5) / 10
 
 
 def check_changefreq(value: object) -> ChangeFrequency:

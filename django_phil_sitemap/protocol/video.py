@@ -2,21 +2,24 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any
 
 from .addresses import canonical
-from .rules import InvalidSitemap, invalid
+from .rules import Extra, InvalidSitemap, invalid
 from .times import check_time
 from .values import as_text, check_list, check_number, check_text
 
 Rule = tuple[str, Sequence[str]]
 _REQUIRED = ("thumbnail_loc", "title", "description")
+_LONGEST = {"title": 100, "description": 2_048}
+_MOST_TAGS = 32
 
 
 @dataclass(frozen=True, kw_only=True)
-class Video:
+class Video(Extra):
     """A video that a page shows."""
 
     thumbnail_loc: str
@@ -39,16 +42,33 @@ class Video:
     allow_localhost: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.content_loc is None and self.player_loc is None:
-            raise InvalidSitemap(f"The video {self.title!r} needs content_loc or player_loc.")
         fields = vars(self)
-        for name, value in fields.items():
+        for name, value in list(fields.items()):
             if value is None and name not in _REQUIRED:
                 continue
-            if name.endswith("_loc"):
-                fields[name] = canonical(value, self.allow_localhost)
-            elif name in _CHECKS:
-                fields[name] = _CHECKS[name](value, f"video {name}")
+            try:
+                if name.endswith("_loc"):
+                    fields[name] = canonical(value, self.allow_localhost)
+                elif name in _CHECKS:
+                    fields[name] = _CHECKS[name](value, f"video {name}")
+            except InvalidSitemap as error:
+                fields[name] = _what_fits(name, value)
+                self._fault(error, fatal=name in _REQUIRED and not fields[name])
+        if self.content_loc is None and self.player_loc is None:
+            self._fault(
+                InvalidSitemap(f"The video {self.title!r} needs content_loc or player_loc.")
+            )
+
+
+def _what_fits(name: str, value: object) -> object:
+    """What is left of a wrong value: the start of a text, the first good tags, or nothing."""
+    with suppress(InvalidSitemap):
+        if name in _LONGEST:
+            return check_text(value, name)[: _LONGEST[name]].rstrip()
+        if name == "tags":
+            tags = [tag for tag in check_list(value, name) if isinstance(tag, str) and tag.strip()]
+            return _tags(tags[:_MOST_TAGS], name)
+    return () if name == "tags" else None
 
 
 def _duration(value: object, what: str) -> int:
@@ -64,8 +84,8 @@ def _count(value: object, what: str) -> int:
 
 def _tags(values: object, what: str) -> tuple[str, ...]:
     tags = tuple(check_text(tag, what) for tag in check_list(values, what))
-    if len(tags) > 32:
-        raise invalid(what, tags, "a video has at most 32")
+    if len(tags) > _MOST_TAGS:
+        raise invalid(what, tags, f"a video has at most {_MOST_TAGS}")
     return tags
 
 
@@ -88,8 +108,8 @@ def _rule(pattern: str, case: Callable[[str], str], example: str) -> Callable[[A
 
 
 _CHECKS: dict[str, Callable[[Any, str], object]] = {
-    "title": lambda value, what: check_text(value, what, 100),
-    "description": lambda value, what: check_text(value, what, 2_048),
+    "title": lambda value, what: check_text(value, what, _LONGEST["title"]),
+    "description": lambda value, what: check_text(value, what, _LONGEST["description"]),
     "duration": _duration,
     "expiration_date": check_time,
     "rating": lambda value, what: abs(round(check_number(value, what, 0, 5), 1)),

@@ -1,20 +1,21 @@
 """The one XML writer. It works on columns of checked values, and writes one entry a line."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
-from datetime import date, datetime, tzinfo
+from datetime import date, tzinfo
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .pages import NEWS_LIFETIME, News, Url
-from .rules import MAX_BYTES, MAX_ENTRIES, InvalidSitemap
-from .times import UTC, instant, w3c
+from .pages import News, Url
+from .rules import MAX_ADDRESS, MAX_BYTES, MAX_ENTRIES, InvalidSitemap
+from .times import UTC, w3c
 from .values import ChangeFrequency
 from .video import Video
 
 STYLESHEET = "sitemap.css"
 NEWS_TAG = "<news:news>"
+BARE_SIZE = MAX_ADDRESS + 100
 FOOT = b"</urlset>\n"
 _NAMESPACE = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
 # A file is streamed, so its head is written before anyone knows which of these it will use.
@@ -27,13 +28,17 @@ _EXTENSIONS = (
 
 
 class Entries(NamedTuple):
-    """Written pages, in columns. `keys` names the row that each came from, if any."""
+    """Written pages, in columns.
+
+    `keys` names the row that each came from, if any. `urls` makes the same pages as values.
+    """
 
     locs: Sequence[str]
     entries: Sequence[str]
     lastmods: Sequence[str | None]
     keys: Sequence[Any] | None = None
     may_have_news: bool = True
+    urls: Callable[[], Sequence[Url]] = list
 
 
 def head(styled: bool = False) -> bytes:
@@ -50,31 +55,37 @@ def write_columns(
     details: Iterable[str],
     keys: Sequence[Any] | None = None,
 ) -> Entries:
-    entries = [
+    lines = [
         f"<url><loc>{loc}</loc><lastmod>{lastmod}</lastmod>{detail}</url>\n"
         if lastmod
         else f"<url><loc>{loc}</loc>{detail}</url>\n"
         for loc, lastmod, detail in zip(_addresses(locs), lastmods, details, strict=True)
     ]
-    return Entries(locs, entries, lastmods, keys, may_have_news=False)
+    return Entries(locs, lines, lastmods, keys, may_have_news=False)
 
 
 def write_urls(
-    urls: Sequence[Url],
-    keys: Sequence[Any] | None = None,
-    zone: tzinfo = UTC,
-    now: datetime | None = None,
+    urls: Sequence[Url], keys: Sequence[Any] | None = None, zone: tzinfo = UTC
 ) -> Entries:
-    """Write pages. Naive times are read in `zone`; given `now`, old news is left out."""
+    """Write pages. Naive times are read in `zone`."""
     lastmods = [w3c(url.lastmod, zone) if url.lastmod else None for url in urls]
     details = [
-        hints(url.changefreq, url.priority) + _extensions(url, zone, now)
+        hints(url.changefreq, url.priority) + _extensions(url, zone)
         if url.alternates or url.images or url.videos or url.news
         else hints(url.changefreq, url.priority)
         for url in urls
     ]
-    batch = write_columns([url.loc for url in urls], lastmods, details, keys)
-    return batch._replace(may_have_news=any(NEWS_TAG in detail for detail in set(details)))
+    entries = write_columns([url.loc for url in urls], lastmods, details, keys)
+    has_news = any(NEWS_TAG in detail for detail in set(details))
+    return entries._replace(may_have_news=has_news, urls=lambda: urls)
+
+
+def bare_lines(entries: Entries) -> list[str]:
+    """The pages with only their addresses and dates, each in at most BARE_SIZE bytes."""
+    return [
+        f"<url><loc>{_shortest(loc)}</loc>{_element('lastmod', lastmod)}</url>\n"
+        for loc, lastmod in zip(entries.locs, entries.lastmods, strict=True)
+    ]
 
 
 def write_index(files: Sequence[tuple[str, str | None]], styled: bool = False) -> bytes:
@@ -115,12 +126,12 @@ def _prolog(styled: bool) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{style}'
 
 
-def _extensions(url: Url, zone: tzinfo, now: datetime | None) -> str:
+def _extensions(url: Url, zone: tzinfo) -> str:
     parts = [f'{_alternate_start(a.hreflang)}{_address(a.href)}"/>' for a in url.alternates]
     parts.append(images([each.loc for each in url.images]))
     parts += [_video(each, zone) for each in url.videos]
     if url.news:
-        parts.append(_news(url.news, zone, now))
+        parts.append(_news(url.news, zone))
     return "".join(parts)
 
 
@@ -141,10 +152,8 @@ def _video(video: Video, zone: tzinfo) -> str:
     return f"<video:video>{''.join(parts)}</video:video>"
 
 
-def _news(news: News, zone: tzinfo, now: datetime | None) -> str:
+def _news(news: News, zone: tzinfo) -> str:
     published = w3c(news.publication_date, zone)
-    if now and now - instant(published) > NEWS_LIFETIME:
-        return ""
     return (
         f"{NEWS_TAG}<news:publication>{_element('news:name', news.publication_name)}"
         f"<news:language>{news.language}</news:language></news:publication>"
@@ -163,6 +172,11 @@ def _element(tag: str, value: object) -> str:
 
 def _alternate_start(hreflang: str) -> str:
     return f'<xhtml:link rel="alternate" hreflang="{hreflang}" href="'
+
+
+def _shortest(address: str) -> str:
+    escaped = _address(address)
+    return escaped if len(escaped) <= MAX_ADDRESS else f"<![CDATA[{address}]]>"
 
 
 def _addresses(addresses: Sequence[str]) -> Iterable[str]:

@@ -1,23 +1,20 @@
 """The base class of providers."""
 
 from collections.abc import Callable, Iterable, Mapping
-from datetime import date, datetime, tzinfo
+from datetime import date
 from functools import cached_property
 from typing import Any
 
 from django.conf import settings
-from django.utils import timezone, translation
 
-from ..protocol.addresses import join, resolve
 from ..protocol.memory import UrlContainer
-from ..protocol.pages import Alternate, Image, News, Url, url_at
-from ..protocol.times import aware
-from ..protocol.values import ChangeFrequency, check_list
+from ..protocol.pages import Alternate, News, Url
+from ..protocol.values import ChangeFrequency
 from ..protocol.video import Video
 from ..sites.resolver import current_site
-from ..sites.site import Site
 from .languages import Languages, LanguageSetting
 from .log import RowLog
+from .pages import PageMaker
 
 _FROM_CLASS: Any = object()
 
@@ -27,7 +24,10 @@ def dotted_path(cls: type) -> str:
 
 
 class UrlProvider:
-    """Adds pages to one or more sections. Subclasses write `provide`."""
+    """Adds pages to one or more sections. Subclasses write `provide`.
+
+    Providers have no private members, so a subclass can give its helpers any name.
+    """
 
     section: str | None = None
     changefreq: ChangeFrequency | str | None = None
@@ -46,17 +46,22 @@ class UrlProvider:
         """The sections that this provider adds to, or None if it cannot say without running."""
         return None if self.section is None else [self.section]
 
+    @cached_property
+    def phil_sitemap_pages(self) -> PageMaker:
+        """Knows the site, and where to report. A reader sets its own."""
+        return PageMaker(current_site(), RowLog(dotted_path(type(self))))
+
     @property
     def base_url(self) -> str:
-        return self._site.base_url
+        return self.phil_sitemap_pages.site.base_url
 
     @property
     def domain(self) -> str:
-        return self._site.domain
+        return self.phil_sitemap_pages.site.domain
 
     def absolute(self, location: Any) -> str:
         """The canonical address of a path or an address."""
-        return self._site.address(location)
+        return self.phil_sitemap_pages.site.address(location)
 
     def url(
         self,
@@ -71,21 +76,17 @@ class UrlProvider:
         news: News | None = None,
         allow_localhost: bool = False,
     ) -> Url:
-        """Make a Url on this site, with the class's changefreq and priority."""
-        site = self._site
-        local = allow_localhost or site.is_localhost
-        if isinstance(lastmod, datetime) and lastmod.tzinfo is None:
-            lastmod = aware(lastmod, self._zone)
-        return url_at(
-            resolve(site.origin, site.prefix, loc, local),
+        """Make a Url on this site. A bad optional value is left out and reported."""
+        return self.phil_sitemap_pages.url(
+            loc,
             lastmod,
             self.changefreq if changefreq is _FROM_CLASS else changefreq,
             self.priority if priority is _FROM_CLASS else priority,
-            self._alternates(alternates, local) if alternates else (),
-            self._images(images, local) if images else (),
+            alternates,
+            images,
             videos,
             news,
-            local,
+            allow_localhost,
         )
 
     def translated(
@@ -100,54 +101,15 @@ class UrlProvider:
 
         `location` is a lazy string or a function, and is read with each language active.
         """
+        pages = self.phil_sitemap_pages
         group = Languages(
-            self._site,
+            pages.site,
             (self.languages or settings.LANGUAGES) if languages is None else languages,
             self.x_default if x_default is None else x_default,
         )
-        return self._translated(location, group, group.codes, fields)
-
-    def _translated(
-        self, location: Any, group: Languages, codes: Iterable[str], fields: dict[str, Any]
-    ) -> list[Url]:
-        addresses = {}
-        with translation.override(None):
-            for code in codes:
-                translation.activate(code)
-                addresses[code] = group.sites[code].address(
-                    location() if callable(location) else location
-                )
-        alternates = [Alternate(*link, allow_localhost=True) for link in group.links(addresses)]
-        if fields.get("images"):
-            fields["images"] = self._images(fields["images"], self._site.is_localhost)
-        listed = group.listed(addresses, self._log)
-        return [self.url(address, alternates=alternates, **fields) for address in listed]
-
-    def _alternates(self, alternates: Any, local: bool) -> Iterable[Alternate]:
-        if not isinstance(alternates, Mapping):
-            return check_list(alternates, "alternates")
-        return [
-            Alternate(hreflang, self._join(location), allow_localhost=local)
-            for hreflang, location in alternates.items()
-        ]
-
-    def _images(self, images: Iterable[Any], local: bool) -> tuple[Image, ...]:
-        return tuple(
-            image if isinstance(image, Image) else Image(self._join(image), allow_localhost=local)
-            for image in check_list(images, "images")
+        return pages.translated(
+            lambda code: location() if callable(location) else location,
+            group,
+            group.codes,
+            lambda address: self.url(address, **fields),
         )
-
-    def _join(self, location: Any) -> str:
-        return join(self._site.origin, self._site.prefix, location)
-
-    @cached_property
-    def _site(self) -> Site:
-        return current_site()
-
-    @cached_property
-    def _zone(self) -> tzinfo:
-        return timezone.get_default_timezone()
-
-    @cached_property
-    def _log(self) -> RowLog:
-        return RowLog(dotted_path(type(self)))

@@ -1,4 +1,4 @@
-"""Counts a job's rows, and keeps the reasons of those it skips."""
+"""Counts a job's rows, and keeps the reasons for what it leaves out."""
 
 import logging
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ _REASONS_KEPT = 50
 
 
 class GaveUp(Exception):
-    """A job met more bad rows than its build will accept."""
+    """A job met more bad rows or values than its build will accept."""
 
 
 @dataclass
@@ -34,17 +34,29 @@ class RowLog:
     notes: list[str] = field(default_factory=list)
 
     def skip(self, key: object, error: Exception) -> None:
+        """A row lost its page."""
         self.skipped += 1
-        if len(self.reasons) < _REASONS_KEPT:
-            self.reasons.append(f"{self.provider}, row {key}: {str(error)[:400]}")
-            if self.tolerance is None:
-                logger.warning("Skipped %s", self.reasons[-1])
+        self._keep(self.reasons, f", row {key}: {str(error)[:400]}", "Skipped %s")
         if self.tolerance is not None and self.skipped > self.tolerance:
             raise GaveUp
 
+    def drop(self, page: str, error: Exception) -> None:
+        """A page lost an optional value."""
+        self.dropped += 1
+        where = f", {page}" if page else ""
+        self._keep(self.dropped_reasons, f"{where}: {str(error)[:400]}", "Left out a value of %s")
+        if self.tolerance == 0:
+            raise GaveUp
+
     def note(self, message: str) -> None:
-        message = f"{self.provider}: {message}"
-        if len(self.notes) < _REASONS_KEPT and message not in self.notes:
-            self.notes.append(message)
+        self._keep(self.notes, f": {message}", "%s")
+
+    def _keep(self, reasons: list[str], text: str, template: str) -> None:
+        if len(reasons) >= _REASONS_KEPT:
+            return
+        # Keys are users' text, and must not steer a terminal or forge a line of a log.
+        reason = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in self.provider + text)
+        if reason not in reasons:
+            reasons.append(reason)
             if self.tolerance is None:
-                logger.warning(message)
+                logger.warning(template, reason)

@@ -1,28 +1,35 @@
-"""The provider that lists the rows of a queryset."""
+"""The provider that lists the rows of a queryset, and the names of its sections."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import hashlib
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from functools import cached_property
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
-from django.db.models import F, Manager, Q, QuerySet
+from django.db.models import Manager, QuerySet
 from django.urls import reverse
+from django.utils.text import slugify
 
 from ..protocol.memory import UrlContainer
+from ..protocol.names import MAX_SECTION, is_section, section_named
 from ..protocol.pages import Url
+from ..protocol.rules import invalid
 from .base import UrlProvider
 from .languages import Languages, language_codes
-from .log import BAD_ROW
-from .lookups import AnyQuerySet, alias, file_locator, is_to_many, output_field, read, read_all
-from .rows import reads_by_key, yields_instances
-from .sections import KEPT_WITH_HASH, as_section, section_for
+from .lookups import AnyQuerySet, file_locator, read, switch_language
+from .pages import is_blank
 
-_SECTION = "phil_sitemap_section"
+# How much of a name stays in front of a hyphen and an eight-digit hash.
+KEPT_WITH_HASH = MAX_SECTION - 9
 
 
 class ModelProvider(UrlProvider):
-    """Lists a page for each row of `queryset`."""
+    """Lists a page for each row of `queryset`.
+
+    These hooks are the plain way. The reader gets the same pages faster where they are unchanged.
+    """
 
     queryset: "AnyQuerySet | Manager[Any] | None" = None
     section_field: str | None = None
@@ -32,150 +39,106 @@ class ModelProvider(UrlProvider):
     url_fields: Mapping[str, str] | Sequence[str] = ()
 
     def get_queryset(self) -> AnyQuerySet:
-        if not isinstance(self.queryset, (QuerySet, Manager)):
+        if not declares_queryset(self):
             raise ImproperlyConfigured("It has no queryset. Set one, or define get_queryset().")
-        return self.queryset.all()
+        return self.queryset.all()  # type: ignore[union-attr]
+
+    def prepare(self, rows: Sequence[Any]) -> None:
+        """Called with each batch of rows before the other hooks, to load what they need at once."""
 
     def get_location(self, obj: Any) -> Any:
         if self.url_name is None:
             return obj.get_absolute_url()
-        kwargs = {name: read(obj, lookup) for name, lookup in self._url_fields.items()}
-        return reverse(self.url_name, kwargs=kwargs)
+        return reverse_row(self.url_name, {k: read(obj, v) for k, v in url_fields_of(self).items()})
 
     def get_lastmod(self, obj: Any) -> date | None:
         return read(obj, self.lastmod_field) if self.lastmod_field else None
 
     def get_images(self, obj: Any) -> Iterable[Any]:
         value = read(obj, self.image_field) if self.image_field else None
-        return [self._image_location(value)] if value else []
+        return [self.phil_sitemap_locate(value)] if value else []
+
+    @cached_property
+    def phil_sitemap_locate(self) -> Callable[[Any], Any]:
+        """What gives the location of a value of `image_field`."""
+        return file_locator(self.get_queryset().all(), str(self.image_field))
 
     def get_languages(self, obj: Any) -> Iterable[str]:
-        return self._languages.codes
+        return language_codes(self.languages)
 
     def get_urls(self, obj: Any) -> Iterable[Url]:
-        fields: dict[str, Any] = {"lastmod": self.get_lastmod(obj), "images": self.get_images(obj)}
-        if not self._languages.codes:
-            return [self.url(self.get_location(obj), **fields)]
-        codes = self._languages_of(obj)
-        return self._translated(lambda: self.get_location(obj), self._languages, codes, fields)
+        def page_at(location: Any) -> Url:
+            return self.url(location, lastmod=self.get_lastmod(obj), images=self.get_images(obj))
+
+        def location_in(code: str) -> Any:
+            return self.get_location(obj) if switch_language([obj], code)[0] else None
+
+        if not self.languages:
+            return [] if is_blank(location := self.get_location(obj)) else [page_at(location)]
+        pages = self.phil_sitemap_pages
+        group = Languages(pages.site, self.languages, self.x_default)
+        return pages.translated(location_in, group, group.among(self.get_languages(obj)), page_at)
 
     def get_section_name(self, value: Any) -> str:
-        return self._section if value is None or value == "" else section_for(value, self._section)
+        section = section_of(self)
+        return section if value is None or value == "" else section_for(value, section)
 
     def get_sections(self) -> Iterable[str] | None:
-        if not self.section_field:
-            return [self._section]
-        return list(self._values_by_section) if reads_by_key(self._queryset) else None
+        return _own_reader(self).own_sections() if self.section_field else [section_of(self)]
 
     def provide(self, container: UrlContainer, section: str | None) -> None:
-        """Read the queryset in its own order. The renderer reads by key instead wherever it can."""
-        for place, obj in enumerate(self._in_own_order()):
-            sections = [name for name in self._sections_of(obj) if section in (None, name)]
-            self._log.rows += bool(sections)
-            try:
-                urls = self._pages_of(obj) if sections else []
-            except BAD_ROW as error:
-                self._log.skip(getattr(obj, "pk", f"number {place + 1}"), error)
-                continue
-            for name in sections:
-                for url in urls:
-                    container.add(url, name)
+        _own_reader(self).add_rows(container, section)
 
-    # What follows serves the renderer.
 
-    def _overrides(self, *hooks: str) -> bool:
-        return any(getattr(type(self), hook) is not getattr(ModelProvider, hook) for hook in hooks)
+def declares_queryset(provider: ModelProvider) -> bool:
+    return isinstance(provider.queryset, (QuerySet, Manager))
 
-    def _declares_queryset(self) -> bool:
-        return isinstance(self.queryset, (QuerySet, Manager))
 
-    def _in_own_order(self) -> Iterator[Any]:
-        queryset = self._queryset
-        if reads_by_key(queryset) or (yields_instances(queryset) and not queryset.query.combinator):
-            lookups = [*self._lookups, self.section_field]
-            to_one = (each for each in lookups if each and not is_to_many(queryset.model, each))
-            queryset = queryset.annotate(**{alias(lookup): F(lookup) for lookup in to_one})
-        return queryset.iterator(chunk_size=1_000)
+def section_of(provider: ModelProvider) -> str:
+    if provider.section is not None:
+        return provider.section
+    rows: Any = provider.queryset if declares_queryset(provider) else provider.get_queryset()
+    return as_section(rows.model._meta.model_name)
 
-    def _section_names(self) -> set[str]:
-        """The sections of a queryset that cannot be asked for its distinct values."""
-        return {name for obj in self._in_own_order() for name in self._sections_of(obj)}
 
-    def _pages_of(self, obj: Any) -> list[Url]:
-        urls = self.get_urls(obj)
-        return self._site.select([urls] if isinstance(urls, Url) else urls or ())
+def url_fields_of(provider: ModelProvider) -> dict[str, str]:
+    fields = provider.url_fields
+    if isinstance(fields, Mapping):
+        return dict(fields)
+    return {name: name for name in ([fields] if isinstance(fields, str) else fields)}
 
-    def _languages_of(self, obj: Any) -> list[str]:
-        wanted = language_codes(self.get_languages(obj))
-        return [code for code in self._languages.codes if code in wanted]
 
-    def _sections_of(self, obj: Any) -> Iterable[str]:
-        if not self.section_field:
-            return [self._section]
-        values = read_all(obj, self.section_field)
-        return dict.fromkeys(as_section(self.get_section_name(value)) for value in values)
+def reverse_row(url_name: str, values: dict[str, Any]) -> str:
+    for name, value in values.items():
+        if value is None:  # reverse() would write "None".
+            raise invalid(f"URL parameter {name}", value, "its field is NULL")
+    return reverse(url_name, kwargs=values)
 
-    def _may_have(self, section: str) -> bool:
-        """Rules out most names without a query."""
-        if self._overrides("get_section_name", "get_sections"):
-            return True
-        if self.section_field:
-            return section.startswith(self._section[:KEPT_WITH_HASH])
-        return section == self._section
 
-    def _rows_of(self, section: str) -> AnyQuerySet:
-        if not self.section_field:
-            return self._queryset
-        values = self._values_by_section.get(section, [])
-        match = Q(**{f"{_SECTION}__in": [value for value in values if value is not None]})
-        if None in values:
-            match |= Q(**{f"{_SECTION}__isnull": True})
-        return self._queryset.alias(**{_SECTION: F(self.section_field)}).filter(match)
+def section_for(value: object, prefix: str = "") -> str:
+    """A valid name: the slug of the value, with a short hash if the slug cannot stand for it."""
+    text = str(value)
+    slug = slugify(text)
+    name = section_named("-".join(filter(None, (prefix, slug))))
+    if slug and len(name) <= MAX_SECTION and not _has_other_script(text):
+        return name
+    digest = hashlib.sha256(f"{prefix} {text}".encode(errors="replace")).hexdigest()[:8]
+    return f"{name[:KEPT_WITH_HASH]}-{digest}".lstrip("-")
 
-    @cached_property
-    def _queryset(self) -> AnyQuerySet:
-        queryset = self.get_queryset()
-        if not isinstance(queryset, (QuerySet, Manager)):
-            raise ImproperlyConfigured(
-                f"get_queryset() must return a QuerySet, not {type(queryset).__name__}. "
-                "For other sources, subclass UrlProvider."
-            )
-        return queryset.all()
 
-    @cached_property
-    def _section(self) -> str:
-        if self.section is not None:
-            return self.section
-        queryset: Any = self.queryset if self._declares_queryset() else self._queryset
-        return as_section(queryset.model._meta.model_name)
+def as_section(name: object) -> str:
+    """The name itself, if it is valid."""
+    return str(name) if is_section(name) else section_for(name)
 
-    @cached_property
-    def _values_by_section(self) -> dict[str, list[Any]]:
-        queryset = self._queryset.order_by().prefetch_related(None)
-        values = queryset.annotate(**{_SECTION: F(str(self.section_field))})
-        sections: dict[str, list[Any]] = {}
-        for value in values.values_list(_SECTION, flat=True).distinct():
-            sections.setdefault(as_section(self.get_section_name(value)), []).append(value)
-        return sections
 
-    @cached_property
-    def _url_fields(self) -> dict[str, str]:
-        if isinstance(self.url_fields, Mapping):
-            return dict(self.url_fields)
-        names = [self.url_fields] if isinstance(self.url_fields, str) else self.url_fields
-        return {name: name for name in names}
+def _has_other_script(text: str) -> bool:
+    return not text.isascii() and any(
+        c.isalpha() and not unicodedata.name(c, "").startswith("LATIN") for c in text
+    )
 
-    @cached_property
-    def _lookups(self) -> list[str]:
-        """The to-one lookups that the default hooks read."""
-        return list(
-            filter(None, [*self._url_fields.values(), self.lastmod_field, self.image_field])
-        )
 
-    @cached_property
-    def _languages(self) -> Languages:
-        return Languages(self._site, self.languages, self.x_default)
+def _own_reader(provider: ModelProvider) -> Any:
+    # The one import that points down: it lets an override of these two methods call super().
+    from ..readers.model import ModelReader
 
-    @cached_property
-    def _image_location(self) -> Callable[[Any], Any]:
-        return file_locator(output_field(self._queryset, str(self.image_field)))
+    return ModelReader(provider, provider.phil_sitemap_pages)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Job:
     stop: Any = None
     # A range kept from the last build is halved if it overflows, so that both halves have room.
     kept: bool = False
+    # Only the rows with these keys.
+    keys: list[Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,15 @@ class RenderedFile:
     per_file: int
     count: int
     lastmod: str | None = None
-    size: int = 0  # Zero until it is rendered.
+    size: int = 0
     news: int = 0
+
+
+class Window(NamedTuple):
+    """The rows of one live file: the nth stretch of keys, at a level that doubles its width."""
+
+    level: int
+    number: int
 
 
 def range_jobs(provider: str, section: str, edges: Iterable[Any], kept: bool = False) -> list[Job]:

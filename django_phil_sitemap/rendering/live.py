@@ -1,214 +1,179 @@
-"""Renders on request: finds a section's files as cheaply as is safe, and renders one.
-
-Where a reader can outline a section from its keys, nothing else is rendered. Otherwise the
-section is scanned, and a large one's plan is remembered. Bodies never are.
-"""
+"""Renders on request. A file's name says which rows it holds, so every process agrees on it."""
 
 import io
-from collections.abc import Collection, Iterable
+from collections.abc import Iterator
 from datetime import datetime
-from itertools import groupby
-from operator import attrgetter
+from functools import cached_property
 
-from django.conf import settings
-
-from ..memo import Memo
-from ..protocol.names import file_names, number_of_file, section_of_file
+from ..protocol.names import Place, file_name, number_of_file, section_of_file
+from ..protocol.reader import Newest
 from ..protocol.splitter import Nowhere
 from ..protocol.times import UTC, newest
-from ..readers.jobs import Job, RenderedFile, distinct
+from ..readers.base import FILL
+from ..readers.jobs import Job, Window
+from ..sites.context import as_site
 from ..sites.site import Site
-from .readers import SMALL
+from .feeders import Feeder, WindowFeeder
 from .renderer import Renderer
-from .shelf import Shelf, Slot
+from .sharing import LiveFile, once, render
 
-Layout = dict[str, list[RenderedFile]]
-
-_plans: Memo[list[RenderedFile]] = Memo(seconds=300, size=4_096)
-_section_names: Memo[Collection[str]] = Memo(seconds=60, size=1_024)
-# Sections whose outline proved wrong. Trusting it again would leave files out of the index.
-_distrusted: Memo[bool] = Memo(seconds=86_400, size=4_096)
-
-
-class _Stale(Exception):
-    """A planned range no longer gives the files that were planned."""
+Listing = dict[str, str | None]
 
 
 class Live:
-    """One request's view of a site. Close it afterwards."""
+    """One request's view of a site. In a built site, `only_live` leaves other providers unasked."""
 
-    def __init__(self, site: Site, declared_only: bool = False) -> None:
+    def __init__(self, site: Site, only_live: bool = False) -> None:
         self._site = site
-        self._declared_only = declared_only
-        self._renderer = Renderer(site, datetime.now(UTC))
-        self._shelf = Shelf()
-        self._slots: dict[int, tuple[RenderedFile, Slot]] = {}
-        self._layouts: dict[str, Layout] = {}
+        self._only_live = only_live
+        self._last: dict[str, list[Feeder]] = {}  # A request may ask twice about its section.
 
-    def close(self) -> None:
-        self._shelf.close()
+    def index(self) -> Listing:
+        """Every file's name and newest lastmod."""
 
-    def index(self, keep: bool = False) -> dict[str, str | None]:
-        """Every file's name and newest lastmod. `keep` says that the files will be read too."""
-        by_section: dict[str, list[RenderedFile]] = {}
-        for name in self._renderer.names:
-            if self._renderer.reader(name).is_stream:
-                pieces = self._scan(name, None, keep)
-            else:
-                sections = self._renderer.sections(name) or ()
-                pieces = [p for each in sections for p in self._pieces(name, each, True, keep)]
-            for piece in pieces:
-                by_section.setdefault(piece.section, []).append(piece)
-        for section in sorted(by_section):
-            self._layouts[section] = self._lay_out(section, by_section[section], keep)
-        return {
-            name: lastmod for s in sorted(by_section) for name, lastmod in self.files(s).items()
-        }
+        def listing() -> Listing:
+            sections: dict[str, list[Feeder]] = {}
+            for feeder in (x for name in self._renderer.names for x in self._all_feeders(name)):
+                sections.setdefault(feeder.section, []).append(feeder)
+            listings = (self._listing(sections.pop(name), True) for name in sorted(sections))
+            return {name: lastmod for each in listings for name, lastmod in each.items()}
 
-    def files(self, section: str, dated: bool = False) -> dict[str, str | None]:
+        return once(self._site, "index", listing)
+
+    def files(self, section: str, dated: bool = False) -> Listing:
         """A section's file names, with their newest lastmods if `dated`."""
-        layout = self._layout(section, dated)
-        return {name: newest(piece.lastmod for piece in pieces) for name, pieces in layout.items()}
+        what = section, dated, self._only_live
+        return once(self._site, what, lambda: self._listing(self._feeders(section), dated))
 
     def undeclared_sections(self) -> set[str]:
         """The sections of the providers that must be run to tell."""
-        names = [name for name in self._renderer.names if self._renderer.sections(name) is None]
-        return {piece.section for name in names for piece in self._scan(name, None, keep=False)}
+
+        def sections() -> set[str]:
+            names = [name for name in self._renderer.names if self._renderer.sections(name) is None]
+            return {feeder.section for name in names for feeder in self._all_feeders(name)}
+
+        return as_site(self._site, sections)
 
     def read(self, name: str) -> bytes | None:
-        try:
-            return self._read(name)
-        except _Stale:
-            # After a scan every body is on the shelf, so this cannot happen twice.
-            section = section_of_file(name)
-            pieces = [
-                p
-                for each in self._providers(section)
-                for p in self._render_all(each, section, always=True)
-            ]
-            self._layouts[section] = self._lay_out(section, pieces, keep=True)
-            return self._read(name)
+        """A file. None if it has no page, or if another name leads to its pages."""
 
-    def _read(self, name: str) -> bytes | None:
-        layout = self._layout(section_of_file(name))
-        if name not in layout:
-            # Another process may list the next part of a section that has grown.
-            if layout and number_of_file(name) == len(layout):
-                self._body(list(layout.values())[-1][-1])
+        def body() -> bytes | None:
+            feeders = self._feeders(section_of_file(name))
+            if (number := number_of_file(name)) is None:
+                return self._whole(feeders) or self._outgrown(feeders)
+            xml = self._part(feeders, number)
+            is_all = (
+                number == 0 and all(x.may_fit() for x in feeders) and xml == self._whole(feeders)
+            )
+            return None if is_all else xml
+
+        return as_site(self._site, body)
+
+    def recent(self, section: str, count: int) -> list[tuple[datetime, str]]:
+        """The section's most recently changed pages."""
+
+        def newest_of(job: Job) -> Newest:
+            found = Newest(count)
+            self._renderer.run(job, Nowhere, lambda *_: None, watch=lambda _, x: found.add(x))
+            return found
+
+        def pages() -> list[tuple[datetime, str]]:
+            best = Newest(count)
+            for feeder in self._feeders(section):
+                with self._renderer.running(feeder.name):
+                    for found in map(newest_of, feeder.reader.newest_jobs(section, count)):
+                        if found.floor:
+                            break
+                best.merge(found.pages)
+            return best.pages
+
+        return once(self._site, ("recent", section, count), pages)
+
+    @cached_property
+    def _renderer(self) -> Renderer:
+        return Renderer(self._site, datetime.now(UTC))
+
+    def _feeders(self, section: str) -> list[Feeder]:
+        renderer = self._renderer
+        names = [name for name in renderer.names if not self._only_live or renderer.is_live(name)]
+        if section not in self._last:
+            wanted = (name for name in names if renderer.may_have(name, section))
+            self._last = {section: [self._feeder(name, section) for name in wanted]}
+        return self._last[section]
+
+    def _feeder(self, name: str, section: str) -> Feeder:
+        if windows := self._renderer.windows(name):
+            return WindowFeeder(self._renderer, name, section, windows)
+        return Feeder(self._renderer, name, section)
+
+    def _all_feeders(self, name: str) -> Iterator[Feeder]:
+        renderer = self._renderer
+        if windows := renderer.windows(name):
+            with renderer.running(name):
+                windows.survey()
+            return (WindowFeeder(renderer, name, x, windows) for x in renderer.sections(name) or ())
+        files: dict[str, list[LiveFile]] = {}
+        for file in render(renderer, Job(name, None)):
+            files.setdefault(file.measures.section, []).append(file._replace(body=b""))
+        return (Feeder(renderer, name, *each) for each in files.items())
+
+    def _listing(self, feeders: list[Feeder], dated: bool) -> Listing:
+        if not all(feeder.may_fit() for feeder in feeders):
+            return self._parts(feeders, dated)
+        if not (files := [file for feeder in feeders for file in feeder.measures()]):
+            return {}
+        section, lastmod = feeders[0].section, newest(file.lastmod for file in files)
+        # New rows must not push it over a limit before it is fetched. If they do, its name
+        # leads to its lowest part, so it needs no room if that is its only one.
+        if self._renderer.fit_one_file(files, FILL if any(x.reader.by_key for x in feeders) else 1):
+            return {section: lastmod}
+        parts = self._parts(feeders, dated)
+        return {section: lastmod} if list(parts) == [file_name(section, 0)] else parts
+
+    def _parts(self, feeders: list[Feeder], dated: bool) -> Listing:
+        parts: dict[Place, str | None] = {}
+        for lane, (first, *others) in enumerate(_lanes(feeders)):
+            if isinstance(first, WindowFeeder):
+                parts |= {Place(lane, *window, spill): x for window, spill, x in first.parts(dated)}
+            else:
+                files = (file for feeder in (first, *others) for file in feeder.measures())
+                parts |= {Place(lane, 0, n, 0): file.lastmod for n, file in enumerate(files)}
+        return {file_name(feeders[0].section, place.number): x for place, x in parts.items()}
+
+    def _part(self, feeders: list[Feeder], number: int) -> bytes | None:
+        place, lanes = Place.of(number), _lanes(feeders)
+        if place is None or place.lane >= len(lanes):
             return None
-        bodies = [self._body(piece) for piece in layout[name]]
-        if len(bodies) == 1:
-            return bodies[0]
-        return self._renderer.merge(bodies, io.BytesIO).body.getvalue()
+        if isinstance(first := lanes[place.lane][0], WindowFeeder):
+            return first.read(Window(place.level, place.window), place.spill)
+        files = [file for feeder in lanes[place.lane] for file in feeder.files]
+        exists = not place.level and not place.spill and 0 <= place.window < len(files)
+        return files[place.window].xml(self._renderer) if exists else None
 
-    def _layout(self, section: str, dated: bool = False) -> Layout:
-        if section not in self._layouts:
-            providers = self._providers(section)
-            pieces = [p for name in providers for p in self._pieces(name, section, dated, True)]
-            self._layouts[section] = self._lay_out(section, pieces, keep=True)
-            if not pieces:
-                self._learn_names(providers)
-        return self._layouts[section]
+    def _whole(self, feeders: list[Feeder]) -> bytes | None:
+        if not all(feeder.may_fit(2) for feeder in feeders):
+            return None
+        files = [file for feeder in feeders for file in feeder.files]
+        if not files or not self._renderer.fit_one_file([file.measures for file in files]):
+            return None
+        xmls = [file.xml(self._renderer) for file in files]
+        return self._renderer.merge(xmls, io.BytesIO).body.getvalue() if xmls[1:] else xmls[0]
 
-    def _lay_out(self, section: str, pieces: list[RenderedFile], keep: bool) -> Layout:
-        if len(pieces) > 1 and self._renderer.fit_one_file(pieces):
-            # By count they fit one file, so the sizes that an outline lacks now matter.
-            pieces = [
-                piece
-                for name, group in groupby(pieces, attrgetter("provider"))
-                for piece in self._measured(name, section, list(group), keep)
-            ]
-            if pieces and self._renderer.fit_one_file(pieces):
-                return {section: pieces}
-        names = file_names(section, len(pieces))
-        return {name: [piece] for name, piece in zip(names, pieces, strict=True)}
+    def _outgrown(self, feeders: list[Feeder]) -> bytes | None:
+        """The first rows of a section that an index may still list as one file.
 
-    def _measured(
-        self, name: str, section: str, pieces: list[RenderedFile], keep: bool
-    ) -> list[RenderedFile]:
-        return pieces if pieces[0].size else self._scan(name, section, keep)
+        They are those that it had then. None if its lowest part has the same.
+        """
+        if len(feeders) != 1 or not feeders[0].reader.by_key or not feeders[0].may_fit(2):
+            return None
+        head = feeders[0].files[0].xml(self._renderer) if feeders[0].files else None
+        lowest = number_of_file(next(iter(self._parts(feeders, False)), ""))
+        return None if lowest is None or head == self._part(feeders, lowest) else head
 
-    def _providers(self, section: str) -> list[str]:
-        def is_ruled_out(name: str) -> bool:
-            if self._renderer.sections(name) is not None:
-                return False
-            known = _section_names.get((self._site, name))
-            return self._declared_only or (known is not None and section not in known)
 
-        names = self._renderer.names
-        return [n for n in names if self._renderer.may_have(n, section) and not is_ruled_out(n)]
-
-    def _learn_names(self, providers: Iterable[str]) -> None:
-        """So that unknown names do not each run a provider that has not declared its own."""
-        for name in providers:
-            if self._renderer.sections(name) is None and not settings.DEBUG:
-                with _section_names.lock((self._site, name)):
-                    if _section_names.get((self._site, name)) is None:
-                        self._scan(name, None, keep=False)
-
-    def _pieces(self, name: str, section: str, dated: bool, keep: bool) -> list[RenderedFile]:
-        if not _distrusted.get((self._site, name, section)):
-            reader = self._renderer.reader(name)
-            with self._renderer.running(name):
-                outline = reader.outline(section, dated)
-            if outline is not None:
-                return outline
-        return self._scan(name, section, keep)
-
-    def _scan(self, name: str, section: str | None, keep: bool) -> list[RenderedFile]:
-        key = self._site, name, section
-        with _plans.lock(key):
-            pieces = _plans.get(key) or self._render_all(name, section, keep)
-        if section is None and self._renderer.sections(name) is None and not settings.DEBUG:
-            _section_names.set((self._site, name), {piece.section for piece in pieces})
-        return pieces
-
-    def _render_all(
-        self, name: str, section: str | None, keep: bool = False, always: bool = False
-    ) -> list[RenderedFile]:
-        reader = self._renderer.reader(name)
-        with self._renderer.running(name):
-            jobs = reader.plan([section] if section else None, {})
-        # Rendering one range again costs less than shelving them all, which may be gigabytes.
-        keep = always or (keep and len(jobs) == 1)
-        pieces = [piece for job in jobs for piece in self._render(job, keep)]
-        if sum(piece.count for piece in pieces) >= SMALL and not settings.DEBUG:
-            _plans.set((self._site, name, section), pieces)
-        else:
-            _plans.forget((self._site, name, section))
-        return pieces
-
-    def _render(self, job: Job, keep: bool) -> list[RenderedFile]:
-        pieces: list[RenderedFile] = []
-
-        def shelve(piece: RenderedFile, slot: Slot) -> None:
-            pieces.append(piece)
-            self._slots[id(piece)] = piece, slot
-
-        if keep:
-            self._renderer.run(job, self._shelf.new_body, shelve)
-        else:
-            self._renderer.run(job, Nowhere, lambda piece, _: pieces.append(piece))
-        return pieces
-
-    def _body(self, piece: RenderedFile) -> bytes:
-        if id(piece) not in self._slots:
-            self._render_range(piece)
-        return self._shelf.read(self._slots[id(piece)][1])
-
-    def _render_range(self, piece: RenderedFile) -> None:
-        layout = self._layouts[piece.section]
-        ours = [p for pieces in layout.values() for p in pieces if p.provider == piece.provider]
-        planned = [each for each in ours if each.start == piece.start]
-        starts = distinct(each.start for each in ours)
-        place = starts.index(piece.start)
-        edges = [None, *starts[1:], None]  # Open at both ends, for rows added since the plan.
-        job = Job(piece.provider, [piece.section], edges[place], edges[place + 1])
-        rendered = self._render(job, keep=True)
-        shared = len(layout) == 1 and len(layout[piece.section]) > 1
-        if len(rendered) != len(planned) or (shared and rendered[0].size != piece.size):
-            _distrusted.set((self._site, piece.provider, piece.section), True)
-            _plans.forget((self._site, piece.provider, None))
-            raise _Stale
-        for old, new in zip(planned, rendered, strict=True):
-            self._slots[id(old)] = old, self._slots[id(new)][1]
+def _lanes(feeders: list[Feeder]) -> list[list[Feeder]]:
+    """Each provider with windows numbers its own files, and streams count theirs together."""
+    lanes: dict[str, list[Feeder]] = {}
+    for feeder in feeders:
+        lanes.setdefault(feeder.name * isinstance(feeder, WindowFeeder), []).append(feeder)
+    return list(lanes.values())

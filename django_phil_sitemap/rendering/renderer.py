@@ -1,8 +1,8 @@
-"""Runs one site's providers at one moment."""
+"""Runs one site's providers at one moment, and turns their jobs into files."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from copy import deepcopy
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -10,21 +10,24 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 
 from ..conf import conf
+from ..protocol.names import check_section
+from ..protocol.pages import Url
 from ..protocol.reader import read_batches
-from ..protocol.rules import Limits
-from ..protocol.splitter import B, OpenFile, Splitter, split
-from ..protocol.writer import FOOT, head
+from ..protocol.rules import InvalidSitemap, Limits, forgiving
+from ..protocol.splitter import B, Nowhere, OpenFile, Splitter, split
+from ..protocol.times import UTC
+from ..protocol.writer import FOOT, Entries, head
 from ..providers import registry
-from ..providers.base import UrlProvider
-from ..providers.contrib import ContribProvider
 from ..providers.log import GaveUp, RowLog
-from ..providers.models import ModelProvider
-from ..providers.problems import class_problems, queryset_problems
-from ..providers.rows import plain_key, reads_by_key
+from ..providers.pages import PageMaker
+from ..readers import reader_for
+from ..readers.base import Reader, Sink, Windows
 from ..readers.jobs import Job, RenderedFile
+from ..readers.rows import plain_key
+from ..sites.context import as_site
+from ..sites.resolver import current_site, site_at
 from ..sites.site import Site
-from .ranges import RangeReader
-from .readers import ContribReader, Reader
+from .spool import Spool
 
 
 class ProviderError(Exception):
@@ -40,14 +43,16 @@ class _Overfull(Exception):
 
 
 class Renderer:
+    """Make it and use it inside as_site()."""
+
     def __init__(self, site: Site, now: datetime) -> None:
         self.site = site
         self.now = now
         self.head = head(conf.stylesheet)
-        self._makers = registry.providers(site)
-        self.names = list(self._makers)
-        self._providers: dict[str, UrlProvider] = {}
+        self._registered = registry.providers(site)
+        self.names = list(self._registered)
         self._readers: dict[str, Reader] = {}
+        self._checked: set[str] = set()
 
     @contextmanager
     def running(self, name: str) -> Iterator[None]:
@@ -60,50 +65,45 @@ class Renderer:
         except Exception as error:
             raise ProviderError(f"{name} failed. {type(error).__name__}: {error}") from error
 
-    def provider(self, name: str) -> UrlProvider:
-        if name not in self._providers:
-            with self.running(name):
-                if name not in self._makers:
-                    raise ImproperlyConfigured("It is not registered in this process.")
-                made = self._makers[name]
-                provider = ContribProvider(*made) if isinstance(made, tuple) else made()
-                self._providers[name] = provider
-                provider._site = self.site
-        return self._providers[name]
-
     def reader(self, name: str) -> Reader:
-        if name not in self._readers:
+        """A provider's reader, once its declaration is known to be sound."""
+        reader = self._unchecked(name)
+        if name not in self._checked:
             with self.running(name):
-                self._readers[name] = self._make_reader(name, self.provider(name))
-        return self._readers[name]
+                for problem in reader.problems():
+                    if problem.is_serious():
+                        raise ImproperlyConfigured(f"{problem.msg} {problem.hint}")
+            self._checked.add(name)
+        return reader
 
-    def sections(self, name: str) -> dict[str, None] | None:
+    def is_live(self, name: str) -> bool:
+        return self._unchecked(name).live
+
+    def sections(self, name: str) -> Mapping[str, object] | None:
         """The sections that a provider declares."""
         with self.running(name):
             return self.reader(name).sections
 
+    def windows(self, name: str) -> Windows | None:
+        with self.running(name):
+            return self.reader(name).windows
+
     def may_have(self, name: str, section: str) -> bool:
-        provider = self.provider(name)
-        if isinstance(provider, ModelProvider):
-            with self.running(name):
-                if not provider._may_have(section):
-                    return False
-        sections = self.sections(name)
+        with self.running(name):
+            if not self._unchecked(name).could_have(section):
+                return False
+            sections = self.reader(name).sections
         return sections is None or section in sections
 
     def is_family(self, name: str, section: str) -> bool:
         """Whether the provider divides this section by a section_field."""
-        provider = self.provider(name)
-        if not isinstance(provider, ModelProvider) or not provider.section_field:
-            return False
         with self.running(name):
-            return provider._section == section
+            return self._unchecked(name).is_family(section)
 
     def family(self, name: str) -> list[str]:
         """Every section that a provider with a section_field has today."""
-        provider: Any = self.provider(name)
         with self.running(name):
-            return list(self.sections(name) or provider._section_names())
+            return self.reader(name).family()
 
     def run(
         self,
@@ -111,27 +111,41 @@ class Renderer:
         new_body: Callable[[], B],
         keep: Callable[[RenderedFile, B], object],
         tolerance: int | None = None,
+        watch: Sink | None = None,
+        as_values: bool = False,
     ) -> RowLog:
-        """Render a job, and pass each piece to `keep` as soon as it is whole."""
+        """Render a job, and pass each file to `keep` as soon as it is whole.
+
+        `watch` is shown the pages on their way, and `as_values` says that it wants their Urls.
+        """
         reader = self.reader(job.provider)
-        log = reader.provider._log = RowLog(job.provider, tolerance)
-        with self.running(job.provider), suppress(GaveUp):
-            self._render(reader, job, new_body, keep)
+        log = reader.pages.log = RowLog(job.provider, tolerance)
+        with self.running(job.provider), forgiving(), suppress(GaveUp):
+            self._render(reader, job, new_body, keep, watch, as_values)
         return log
 
-    def fit_one_file(self, pieces: list[RenderedFile]) -> bool:
-        frames = (len(pieces) - 1) * (len(self.head) + len(FOOT))
-        return conf.limits(min(piece.per_file for piece in pieces)).allow(
-            sum(piece.count for piece in pieces),
-            sum(piece.size for piece in pieces) - frames,
-            sum(piece.news for piece in pieces),
+    def fit_one_file(self, files: Sequence[RenderedFile], fill: float = 1) -> bool:
+        frames = (len(files) - 1) * (len(self.head) + len(FOOT))
+        return conf.limits(min(file.per_file for file in files)).allow(
+            sum(file.count for file in files) / fill,
+            (sum(file.size for file in files) - frames) / fill,
+            sum(file.news for file in files) / fill,
         )
 
     def merge(self, xmls: Iterable[bytes], new_body: Callable[[], B]) -> OpenFile[B]:
-        """One file from rendered pieces that fit one."""
+        """One file from rendered ones that fit one."""
         batches = (batch for xml in xmls for batch in read_batches(xml))
-        (part,) = split(batches, new_body, self.head, Limits())
-        return part
+        (file,) = split(batches, new_body, self.head, Limits())
+        return file
+
+    def _unchecked(self, name: str) -> Reader:
+        if name not in self._readers:
+            with self.running(name):
+                if name not in self._registered:
+                    raise ImproperlyConfigured("It is not registered in this process.")
+                pages = PageMaker(self.site, RowLog(name), self.now)
+                self._readers[name] = reader_for(self._registered[name], pages)
+        return self._readers[name]
 
     def _render(
         self,
@@ -139,42 +153,67 @@ class Renderer:
         job: Job,
         new_body: Callable[[], B],
         keep: Callable[[RenderedFile, B], object],
+        watch: Sink | None = None,
+        as_values: bool = False,
     ) -> None:
-        log = reader.provider._log
-        before = replace(log, reasons=log.reasons[:])
-        skip = log.skip if isinstance(reader.provider, (ModelProvider, ContribProvider)) else None
+        log = reader.pages.log
+        before = deepcopy(log) if job.kept else log
         may_halve = job.kept
 
-        def done(section: str, part: OpenFile[B]) -> None:
+        def done(section: str, file: OpenFile[B]) -> None:
             nonlocal may_halve
-            if may_halve and part.cut_at is not None:
-                raise _Overfull(plain_key(part.cut_at))
+            if may_halve and file.cut_at is not None:
+                raise _Overfull(plain_key(file.cut_at))
             may_halve = False
-            measures = part.count, part.lastmod, part.size, part.news
-            keep(reader.piece(section, plain_key(part.start), *measures), part.body)
+            origin = job.provider, section, plain_key(file.start), reader.key_type
+            measures: Any = reader.limits.entries, file.count, file.lastmod, file.size, file.news
+            keep(RenderedFile(*origin, *measures), file.body)
+
+        def too_large(key: Any, error: InvalidSitemap, is_listed: bool) -> None:
+            return log.drop("", error) if is_listed else log.skip(key, error)
 
         def splitter(section: str) -> Splitter[B]:
             on_full = partial(done, section)
-            return Splitter(new_body, self.head, reader.limits, on_full, job.start, skip)
+            return Splitter(new_body, self.head, reader.limits, on_full, job.start, too_large)
+
+        def sink(section: str, entries: Entries) -> None:
+            if watch:
+                watch(section, entries)
+            spool.add(section, entries)
 
         try:
-            reader.read(job, splitter)
+            with closing(Spool(splitter)) as spool:
+                reader.read(job, sink, as_values)
+                spool.finish()
             return
         except _Overfull as overfull:
             (cut_at,) = overfull.args
         vars(log).update(vars(before))  # These rows will be read again.
         for half in reader.halve(job, cut_at):
-            self._render(reader, half, new_body, keep)
+            self._render(reader, half, new_body, keep, watch, as_values)
 
-    def _make_reader(self, name: str, provider: UrlProvider) -> Reader:
-        problems = list(class_problems(provider))
-        if not problems and isinstance(provider, ModelProvider):
-            problems += queryset_problems(provider, provider._queryset)
-        if problems:
-            raise ImproperlyConfigured(f"{problems[0].msg} {problems[0].hint}")
-        if isinstance(provider, ContribProvider):
-            return ContribReader(name, provider, self.now)
-        if isinstance(provider, ModelProvider) and not provider._overrides("provide"):
-            if reads_by_key(provider._queryset):
-                return RangeReader(name, provider, self.now)
-        return Reader(name, provider, self.now)
+
+def list_urls(section: str | None = None, *, base_url: str | None = None) -> list[Url]:
+    """The Urls of the site or of one section, from today's data, in the order of its files.
+
+    A bad row or a bad optional value is an error.
+    """
+    site = site_at(base_url) if base_url else current_site()
+    wanted = None if section is None else [check_section(section)]
+    found: dict[str, dict[str, Url]] = {}
+
+    def collect(name: str, entries: Entries) -> None:
+        pages = found.setdefault(name, {})
+        for url in entries.urls():
+            pages.setdefault(url.loc, url)
+
+    def read() -> None:
+        renderer = Renderer(site, datetime.now(UTC))
+        for name in renderer.names:
+            if section is None or renderer.may_have(name, section):
+                log = renderer.run(Job(name, wanted), Nowhere, lambda *_: None, 0, collect, True)
+                if log.skipped or log.dropped:
+                    raise InvalidSitemap([*log.reasons, *log.dropped_reasons][0])
+
+    as_site(site, read)
+    return [url for name in sorted(found) for url in found[name].values()]

@@ -1,21 +1,20 @@
 """The other formats. Each is derived from the XML on request, so a build never pays for them."""
 
-from datetime import datetime, timedelta
-from heapq import nlargest
-from operator import itemgetter
+from datetime import datetime
 
 from django.utils.feedgenerator import Atom1Feed, Rss201rev2Feed
 
 from ..conf import conf
 from ..memo import Memo
-from ..protocol.reader import read_batches, read_locs
+from ..protocol.reader import Newest, read_batches, read_locs
 from ..protocol.rules import MAX_ENTRIES
-from ..protocol.times import UTC, instant
+from ..protocol.times import UTC
 from ..publishing.blobs import content_hash
-from .documents import Document
+from ..rendering.live import Listing
+from ..sites.site import Site
 from .files import SiteFiles
+from .responses import Document
 
-_UNDATED = datetime.min.replace(tzinfo=UTC)
 _feeds: Memo[bytes] = Memo(seconds=3_600, size=128)
 
 Page = tuple[datetime, str]
@@ -27,30 +26,29 @@ def as_text(xml: Document) -> Document:
     )
 
 
-def feed(source: SiteFiles, section: str, kind: str) -> Document | None:
+def feed(files: SiteFiles, section: str, kind: str) -> Document | None:
     """A section's most recently changed pages, as "rss" or "atom"."""
-    lastmods = source.files(section, dated=True)
-    if not source.is_built(section):
-        content = _write_feed(source, section, kind, lastmods)
+    size = min(conf.feed_size, MAX_ENTRIES)
+    if not files.is_built(section):
+        content = _write_feed(files.site, section, kind, files.live.recent(section, size))
         return Document.of(content) if content else None
+    lastmods = files.files(section)
     if not (any(lastmods.values()) if kind == "atom" else lastmods):
         return None
-    tags = [file.tag for name in lastmods if (file := source.file(name))]
-    tag = content_hash(repr([source.site.base_url, section, kind, conf.feed_size, tags]).encode())
-    return Document(
-        tag, lambda: _feeds.fetch(tag, lambda: _write_feed(source, section, kind, lastmods))
-    )
+    tags = [file.tag for name in lastmods if (file := files.file(name))]
+    tag = content_hash(repr([files.site.base_url, section, kind, size, tags]).encode())
+
+    def write() -> bytes:
+        return _write_feed(files.site, section, kind, _most_recent(files, lastmods, size))
+
+    return Document(tag, lambda: _feeds.fetch(tag, write))
 
 
-def _write_feed(
-    source: SiteFiles, section: str, kind: str, lastmods: dict[str, str | None]
-) -> bytes:
-    pages = _most_recent(source, lastmods, min(conf.feed_size, MAX_ENTRIES))
+def _write_feed(site: Site, section: str, kind: str, pages: list[Page]) -> bytes:
     if kind == "atom":  # Every Atom entry needs a date, and we invent none.
-        pages = [page for page in pages if page[0] > _UNDATED]
+        pages = [page for page in pages if page[0] > Newest.UNDATED]
     if not pages:
         return b""
-    site = source.site
     writer = (Atom1Feed if kind == "atom" else Rss201rev2Feed)(
         title=f"{site.domain}: {section}",
         link=site.directory,
@@ -60,7 +58,7 @@ def _write_feed(
         author_name=site.domain,
     )
     for moment, loc in pages:
-        when = moment if moment > _UNDATED else None
+        when = moment if moment > Newest.UNDATED else None
         writer.add_item(loc, loc, loc, unique_id=loc, pubdate=when, updateddate=when)
     # Left to itself, a feed with no dates would carry the time of the request.
     newest = max(pages[0][0], datetime.fromtimestamp(0, UTC))
@@ -68,25 +66,13 @@ def _write_feed(
     return writer.writeString("utf-8").encode()
 
 
-def _most_recent(source: SiteFiles, lastmods: dict[str, str | None], size: int) -> list[Page]:
+def _most_recent(files: SiteFiles, lastmods: Listing, size: int) -> list[Page]:
     """Reads the newest files first, and stops when the rest cannot have a newer page."""
-    best: list[Page] = []
-    for name in sorted(lastmods, key=lambda name: _moment(lastmods[name]), reverse=True):
-        if len(best) == size and lastmods[name] and _moment(lastmods[name]) <= best[-1][0]:
+    best = Newest(size)
+    for name in sorted(lastmods, key=lambda name: Newest.moment(lastmods[name]), reverse=True):
+        if best.floor and Newest.moment(lastmods[name]) <= best.floor:
             break
-        file = source.file(name)
-        for batch in read_batches(file.plain() if file else b""):
-            # Text is compared first, being far cheaper: no offset moves a time by over a day.
-            full = len(best) == size and best[-1][0] > _UNDATED + timedelta(days=2)
-            floor = (best[-1][0] - timedelta(days=2)).date().isoformat() if full else ""
-            known = {loc for _, loc in best}
-            pages = zip(batch.lastmods, batch.locs, strict=True)
-            found = [
-                (_moment(t), loc) for t, loc in pages if (t or "") >= floor and loc not in known
-            ]
-            best = nlargest(size, best + found, key=itemgetter(0))
-    return best
-
-
-def _moment(text: str | None) -> datetime:
-    return instant(text) if text else _UNDATED
+        file = files.file(name)
+        for entries in read_batches(file.plain() if file else b""):
+            best.add(entries)
+    return best.pages

@@ -1,13 +1,16 @@
 """The one way from a document to a response."""
 
+import gzip
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.utils.cache import get_conditional_response
 
 from ..conf import conf, login_is_required
-from .documents import Document
+from ..publishing.blobs import content_hash, pack
 
 CONTENT_TYPES = {
     "xml": "application/xml; charset=utf-8",
@@ -18,6 +21,25 @@ CONTENT_TYPES = {
     "gz": "application/gzip",
 }
 _CODING = re.compile(r"\s*([\w*-]+)\s*(?:;\s*q\s*=\s*([0-9.]+))?")
+
+
+@dataclass(frozen=True)
+class Document:
+    """Something to serve. Its tag is known before its bytes are read, so a 304 reads nothing."""
+
+    tag: str
+    load: Callable[[], bytes]
+    is_packed: bool = False
+
+    @classmethod
+    def of(cls, content: bytes) -> "Document":
+        return cls(content_hash(content), lambda: content)
+
+    def plain(self) -> bytes:
+        return gzip.decompress(self.load()) if self.is_packed else self.load()
+
+    def packed(self) -> bytes:
+        return self.load() if self.is_packed else pack(self.load())
 
 
 def respond(request: HttpRequest, document: Document, extension: str) -> HttpResponse:
@@ -41,6 +63,8 @@ def respond(request: HttpRequest, document: Document, extension: str) -> HttpRes
         response["X-Content-Type-Options"] = "nosniff"
         if encoded:
             response["Content-Encoding"] = "gzip"
+    if response.status_code >= 400:  # A 412, which CloudFront would keep and give to others.
+        headers = {"Cache-Control": "no-store"}
     for name, value in headers.items():
         response[name] = value
     return response

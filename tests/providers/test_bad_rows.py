@@ -37,19 +37,15 @@ def test_a_bad_row_is_skipped_and_reported(members, caplog):
 @pytest.mark.parametrize(
     ("hook", "value", "reason"),
     [
-        ("get_location", None, "must be a string"),
-        ("get_location", "", "it is empty"),
+        ("get_location", 7, "must be a string"),
+        ("get_location", " ", "it is empty"),
         ("get_location", "https://other.example/", "must lie under"),
         ("get_location", "//other.example/", "must lie under"),
         ("get_location", "/" + "x" * 3000, "2,048"),
-        ("get_lastmod", "yesterday", "use a date"),
-        ("get_images", ["ftp://example.com/a"], "http"),
-        ("get_images", ["/a"] * 1001, "1,000"),
-        ("get_images", ["/a" * 900] * 3, "too large"),
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_each_kind_of_bad_value(settings, hook, value, reason):
+def test_each_kind_of_bad_address(settings, hook, value, reason):
     settings.PHIL_SITEMAP_MAX_BYTES = 4_000
     articles(3)
     good = {"get_location": lambda obj: obj.get_absolute_url()}.get(hook, lambda obj: None)
@@ -82,7 +78,7 @@ def test_too_many_bad_rows_fail_the_build(rows, bad, fails):
 def test_a_thousand_bad_rows_stop_the_build_at_once(per_file):
     articles(4_000)
     seen = []
-    model(get_location=lambda self, obj: seen.append(obj), per_file=per_file)
+    model(get_location=lambda self, obj: seen.append(obj) or 7, per_file=per_file)
     with pytest.raises(BuildError, match="more than 1,000 bad rows"):
         build_sitemaps()
     assert len(seen) <= 2_000

@@ -19,7 +19,7 @@ from django_phil_sitemap import (
     build_sitemaps,
     list_urls,
 )
-from django_phil_sitemap.providers.stamps import stamp
+from django_phil_sitemap.readers.dates import DateColumn
 
 from ..helpers import (
     BASE,
@@ -93,7 +93,7 @@ def test_the_fast_path_makes_no_instance_and_calls_no_reverse(monkeypatch):
     articles(2, category=category, kind="https://cdn.example/a.jpg")
     fields = {"category": "category__slug", "slug": "slug"}
     model(url_name="in-category", url_fields=fields, lastmod_field="updated", image_field="kind")
-    monkeypatch.delattr("django_phil_sitemap.providers.columns.reverse")
+    monkeypatch.delattr("django_phil_sitemap.providers.models.reverse")
     made = []
 
     def record(instance, **kwargs):
@@ -164,17 +164,18 @@ def test_naive_times_from_the_database_are_in_the_projects_zone(settings):
     assert lastmods() == ["2026-07-01T12:00:00+02:00"]
 
 
-@given(st.datetimes(datetime(1000, 1, 2), timezones=st.just(UTC)))
+@given(st.datetimes(datetime(1970, 1, 1), datetime(9998, 1, 1), timezones=st.just(UTC)))
 def test_the_database_writes_a_time_as_python_does(moment):
     Article.objects.update_or_create(pk=1, defaults={"updated": moment})
     queryset = Article.objects.all()
-    assert queryset.values_list(stamp(queryset, "updated")).get() == (
-        moment.isoformat("T", "seconds"),
-    )
+    dates = DateColumn(queryset, "updated")
+    text, exact = queryset.values_list(dates.expression(), dates.expression(exact=True)).get()
+    assert (text, dates.value(exact)) == (moment.isoformat("T", "seconds"), moment)
 
 
 def test_the_database_does_not_write_times_that_it_has_moved_to_a_zone():
-    assert stamp(Article.objects.annotate(at=TruncDay("updated")), "at") is None
+    dates = DateColumn(Article.objects.annotate(at=TruncDay("updated")), "at")
+    assert dates.expression() == F("at")
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ from datetime import datetime, timedelta
 
 import pytest
 import time_machine
+from django.core.files.storage import FileSystemStorage
 
 from django_phil_sitemap import (
     Alternate,
@@ -167,7 +168,6 @@ def test_no_file_is_over_the_byte_limit(settings):
         (lambda s, c: c.add(s.url("https://other.example/")), {"section": "a"}, "must lie under"),
         (lambda s, c: c.add(s.url("http://example.com/")), {"section": "a"}, "must lie under"),
         (lambda s, c: c.add(s.url(BASE + ":8443/")), {"section": "a"}, "must lie under"),
-        (lambda s, c: c.add(s.url("/" + "x" * 2000)), {"section": "a"}, "too large"),
         (lambda s, c: 1 / 0, {}, "ZeroDivisionError"),
     ],
 )
@@ -178,23 +178,40 @@ def test_mistakes_fail_the_build_and_name_the_provider(settings, provide, member
         build_sitemaps()
 
 
-def test_a_provider_that_swallows_errors_cannot_lose_pages(settings):
-    settings.PHIL_SITEMAP_MAX_BYTES = 2_000
-
+def test_a_provider_that_swallows_errors_cannot_lose_pages(monkeypatch):
     def provide(self, container):
-        for path in ["/" + "x" * 2_000, *numbered(2_000)]:
+        for path in numbered(2_000):
             with suppress(Exception):
                 container.add(self.url(path))
 
-    adding(provide, section="pages")
-    with pytest.raises(BuildError, match="too large"):
+    adding(provide, section="pages", per_file=100)
+    failures = iter([OSError("no room")])
+    write = FileSystemStorage._save
+
+    def fail_once(self, *args):
+        for error in failures:
+            raise error
+        return write(self, *args)
+
+    monkeypatch.setattr(FileSystemStorage, "_save", fail_once)
+    with pytest.raises(BuildError, match="no room"):
         build_sitemaps()
+
+
+def test_an_address_too_large_for_a_file_costs_only_its_page(settings):
+    settings.PHIL_SITEMAP_MAX_BYTES = 2_000
+    plain("pages", ["/a", "/" + "x" * 2_000, "/b"])
+    assert same_live_and_built() == {"pages": ["/a", "/b"]}
+    with pytest.raises(InvalidSitemap, match="too large"):
+        list_urls()
 
 
 def test_yielding_from_provide_is_explained():
     provider(UrlProvider, "Yields", provide=lambda self, container, section: iter([self.url("/")]))
     with pytest.raises(BuildError, match=r"must call container\.add"):
         build_sitemaps()
+    with pytest.raises(Exception, match=r"must call container\.add"):
+        list_urls()
 
 
 def test_register_unregister_and_exclude(settings):

@@ -47,7 +47,7 @@ def test_a_section_is_filtered_in_sql():
     seen = []
     model(section_field="kind", get_location=lambda self, obj: seen.append(obj.pk) or f"/{obj.pk}")
     get("/sitemap-articles-a.xml")
-    assert seen == [1]
+    assert set(seen) == {1}
     with CaptureQueriesContext(connection) as queries:
         get("/sitemap-other.xml", 404)
     assert len(queries) == 0

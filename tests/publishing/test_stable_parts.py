@@ -49,8 +49,10 @@ def test_keys_that_do_not_grow_get_headroom_once_split():
     rng = random.Random(1)
     UuidPage.objects.bulk_create(KEYS["uuid"](rng) for _ in range(10))
     model(queryset=UuidPage.objects.all(), per_file=10)
+    build_sitemaps()
     assert sizes() == {"articles": 10}
     UuidPage.objects.bulk_create(KEYS["uuid"](rng) for _ in range(10))
+    build_sitemaps()
     assert list(sizes().values()) == [8, 8, 4]
 
 

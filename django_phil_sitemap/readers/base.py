@@ -1,0 +1,143 @@
+"""What every reader can do. A reader serves one provider, for one site, at one moment."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from django.core.checks import CheckMessage
+
+from ..conf import conf
+from ..protocol.rules import Limits
+from ..protocol.writer import Entries
+from ..providers.pages import PageMaker
+from .jobs import Job, RenderedFile, Window
+
+# Takes a section's name, and its next pages.
+Sink = Callable[[str, Entries], object]
+# How full a file may start, where new rows can land in it.
+FILL = 0.8
+# A section with fewer rows than this costs little to render whole.
+SMALL = 1_000
+
+
+class Reader:
+    """By default, a provider is one stream that cannot be entered in the middle."""
+
+    def __init__(self, pages: PageMaker) -> None:
+        self.pages = pages
+        self.name = pages.log.provider
+        self.live = False
+
+    @property
+    def model(self) -> Any:
+        """The model whose rows it lists, if that is known."""
+        return None
+
+    @property
+    def by_key(self) -> bool:
+        return False
+
+    @property
+    def key_type(self) -> str:
+        """Ranges stored for one type of key mean nothing for another."""
+        return ""
+
+    @property
+    def per_file(self) -> int | None:
+        return None
+
+    @cached_property
+    def limits(self) -> Limits:
+        return conf.limits(self.per_file)
+
+    @property
+    def sections(self) -> Mapping[str, object] | None:
+        """The sections that it declares, or None if it must be run to tell."""
+        raise NotImplementedError
+
+    @property
+    def windows(self) -> "Windows | None":
+        """How its live files are cut, unless it is a stream."""
+        return None
+
+    @property
+    def declared_section(self) -> str | None:
+        """Its section, if that is known without a query."""
+        return None
+
+    def declared_problems(self) -> Iterator[CheckMessage]:
+        """The mistakes that show without a query."""
+        return iter(())
+
+    def problems(self) -> Iterator[CheckMessage]:
+        return self.declared_problems()
+
+    def could_have(self, section: str) -> bool:
+        """Rules out most names, without running anything."""
+        return True
+
+    def is_family(self, section: str) -> bool:
+        """Whether it divides this section by a section_field."""
+        return False
+
+    def family(self) -> list[str]:
+        """Every section that it has today."""
+        return list(self.sections or ())
+
+    def plan(self, sections: list[str] | None, starts: Mapping[str, Sequence[Any]]) -> list[Job]:
+        """The jobs for these sections, or for all. `starts` has the last build's ranges."""
+        return [Job(self.name, sections)]
+
+    def read(self, job: Job, sink: Sink, as_values: bool = False) -> None:
+        """Pass the job's pages to `sink`. `as_values` says that their `urls()` will be called."""
+        raise NotImplementedError
+
+    def newest_jobs(self, section: str, count: int) -> Iterator[Job]:
+        """Jobs for ever more of the section. Once one has `count` pages, the newest are there."""
+        yield Job(self.name, [section])
+
+    # Only for those that read by key:
+
+    def halve(self, job: Job, cut_at: Any) -> list[Job]:
+        """Equal ranges for an overfull one, of which the rows before `cut_at` filled a file."""
+        raise NotImplementedError
+
+    def sections_holding(self, keys: Sequence[Any]) -> list[str]:
+        """The sections that these rows are in today."""
+        raise NotImplementedError
+
+    def jobs_holding(self, section: str, starts: Sequence[Any], keys: Sequence[Any]) -> list[Job]:
+        """The jobs that a rebuild would run for the ranges that hold, or held, these keys."""
+        raise NotImplementedError
+
+
+class Windows:
+    """Cuts a section into live files, so that a file's name alone says which rows it holds."""
+
+    # Whether a window surely makes one file. If not, the index renders it to find out.
+    is_bounded = False
+    # Whether a window's number of pages can grow while its rows stay the same.
+    fans_out = False
+
+    def survey(self) -> None:
+        """Prepare for questions about every section."""
+
+    def may_fit(self, section: str, files: int = 1) -> bool:
+        """Whether the section is worth rendering whole, to see if it fits this many files."""
+        raise NotImplementedError
+
+    def estimate(self, section: str) -> list[RenderedFile] | None:
+        """At most what the whole section measures, if that is known and leaves room to grow."""
+        return None
+
+    def outline(self, section: str, dated: bool) -> Mapping[Window, str | None] | list[Window]:
+        """The windows that have pages, with their dates. Or else a list of those to render."""
+        raise NotImplementedError
+
+    def narrower(self, section: str, window: Window, share: float) -> list[Window]:
+        """Windows that each hold at most this share of a crowded one, if it can be cut."""
+        return []
+
+    def job(self, section: str, window: Window) -> Job | None:
+        """None if there can be no such window."""
+        raise NotImplementedError

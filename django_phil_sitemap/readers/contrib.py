@@ -1,0 +1,246 @@
+"""Reads a django.contrib.sitemaps class, unchanged."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from django.conf import settings
+from django.contrib.sitemaps import Sitemap
+from django.core.paginator import EmptyPage, Paginator
+from django.db.models import Manager, Model, QuerySet
+
+from ..protocol.pages import Url
+from ..protocol.rules import MAX_ENTRIES, invalid
+from ..protocol.values import language_code
+from ..protocol.writer import write_urls
+from ..providers.contrib_hosts import site_row, sitemap_for
+from ..providers.languages import Languages, LanguageSetting, Links, language_codes
+from ..providers.log import BAD_ROW
+from ..providers.lookups import AnyQuerySet
+from ..providers.models import as_section
+from ..providers.pages import PageMaker, page_address
+from ..providers.registry import ContribEntry
+from ..sites.site import Site
+from .base import SMALL, Reader, Sink, Windows
+from .hooks import RowRules
+from .jobs import Job, Window, range_jobs
+from .rows import reads_by_key, yields_instances
+from .rowwise import RowReader
+
+# A class that changes any of these makes its pages in a way of its own.
+_MACHINERY = ("get_urls", "_urls", "paginator", "_items", "_location", "_get", "get_domain")
+
+
+def contrib_reader(entry: ContribEntry, pages: PageMaker) -> Reader:
+    sitemap = entry.sitemap
+    if callable(sitemap) and not isinstance(sitemap, type):
+        entry = entry._replace(sitemap=(sitemap := sitemap()))
+    cls = sitemap if isinstance(sitemap, type) else type(sitemap)
+    own = {} if sitemap is cls else getattr(sitemap, "__dict__", {})
+    is_stock = all(
+        getattr(cls, x, None) is getattr(Sitemap, x) and x not in own for x in _MACHINERY
+    )
+    return ItemReader(entry, pages) if is_stock else PagedReader(entry, pages)
+
+
+class ContribReader(Reader):
+    def __init__(self, entry: ContribEntry, pages: PageMaker) -> None:
+        super().__init__(pages)
+        self._entry = entry
+
+    @cached_property
+    def section(self) -> str:
+        return as_section(self._entry.key)
+
+    @property
+    def sections(self) -> Mapping[str, object] | None:
+        return {self.section: None}
+
+    @cached_property
+    def sitemap(self) -> Any:
+        sitemap = sitemap_for(self._entry.sitemap, self.pages.site)
+        if not hasattr(sitemap, "get_urls") or not hasattr(type(sitemap), "paginator"):
+            raise TypeError(f"{self._entry.sitemap!r} is not a django.contrib.sitemaps.Sitemap")
+        vars(sitemap).pop("paginator", None)
+        return sitemap
+
+    def could_have(self, section: str) -> bool:
+        return section == self.section
+
+
+class ItemReader(ContribReader, RowReader):
+    """Calls a class's documented hooks itself, so it is read like a model provider."""
+
+    @cached_property
+    def source(self) -> AnyQuerySet | Iterable[Any]:
+        items = self.sitemap.items()
+        return items.all() if isinstance(items, (QuerySet, Manager)) else items
+
+    @property
+    def per_file(self) -> int | None:
+        return min(int(self.sitemap.limit), MAX_ENTRIES)
+
+    @cached_property
+    def rules(self) -> RowRules:
+        # items() comes first, since the hooks may read what it leaves on the object.
+        sitemap, source = self.sitemap, self.source
+        names = ("location", "lastmod", "changefreq", "priority")
+        members = {name: getattr(sitemap, name, None) for name in names}
+        hooks = {name: member for name, member in members.items() if callable(member)}
+        constants = {name: members[name] for name in names[1:] if name not in hooks}
+        location = hooks.setdefault("location", lambda item: members["location"])
+        is_stock = getattr(location, "__func__", None) is Sitemap.location
+        if not is_stock and not (isinstance(source, QuerySet) and yields_instances(source)):
+            hooks["location"] = lambda item: _or_home(location(item), item)
+        rules = RowRules(_ContribLanguages(self.pages.site, sitemap), hooks, constants)
+        rules.address = contrib_address
+        wanted = sitemap.get_languages_for_item
+        if sitemap.i18n and getattr(wanted, "__func__", None) is not Sitemap.get_languages_for_item:
+            hooks["languages"], rules.languages_vary = wanted, bool(sitemap.languages)
+        return rules
+
+    def stream(self) -> Iterable[Any]:
+        items: Any = self.source
+        if isinstance(items, (QuerySet, Mapping)) or not hasattr(items, "__getitem__"):
+            return super().stream()
+        # Contrib only counts and slices its items, and a search result may offer no more.
+        return (item for page in Paginator(items, 5_000) for item in page.object_list)
+
+
+class _ContribLanguages(Languages):
+    def __init__(self, site: Site, sitemap: Any) -> None:
+        super().__init__(site, sitemap._languages() if sitemap.i18n else (), False)
+        self._has_alternates = sitemap.alternates
+        self._default = language_code(settings.LANGUAGE_CODE) if sitemap.x_default else ""
+
+    def among(self, wanted: LanguageSetting) -> list[str]:
+        """An item can name a language that its class does not."""
+        codes = language_codes(wanted)
+        if not set(codes) <= set(self.codes):
+            self.declare([*self.codes, *codes])
+        return codes
+
+    def links(self, addresses: Mapping[str, Sequence[str]]) -> Links:
+        links = super().links(addresses) if self._has_alternates else []
+        if links and self._default in addresses:
+            prefix = f"/{self._default}/"
+            links.append(
+                ("x-default", [x.replace(prefix, "/", 1) for x in addresses[self._default]])
+            )
+        return links
+
+
+class PagedReader(ContribReader, Windows):
+    """Runs a class through its own get_urls(), a page of its own size at a time."""
+
+    @property
+    def per_file(self) -> int | None:
+        return min(int(self._paginator.per_page), MAX_ENTRIES)
+
+    @property
+    def model(self) -> Any:
+        return getattr(getattr(self._paginator, "object_list", None), "model", None)
+
+    @property
+    def windows(self) -> Windows | None:
+        return self
+
+    def plan(self, sections: list[str] | None, starts: Mapping[str, Sequence[Any]]) -> list[Job]:
+        numbers = range(2, self._paginator.num_pages + 1)
+        return range_jobs(self.name, self.section, [None, *numbers, None])
+
+    def may_fit(self, section: str, files: int = 1) -> bool:
+        return bool(self._paginator.num_pages <= 2 or self._paginator.count < SMALL)
+
+    def outline(self, section: str, dated: bool) -> list[Window]:
+        return [Window(0, number) for number in range(self._paginator.num_pages)]
+
+    def job(self, section: str, window: Window) -> Job | None:
+        if window.level or not 0 <= window.number < self._paginator.num_pages:
+            return None
+        return Job(self.name, [section], window.number + 1, window.number + 2)
+
+    def read(self, job: Job, sink: Sink, as_values: bool = False) -> None:
+        self.pages.log.method = "through its own get_urls(), a page at a time"
+        end = self._paginator.num_pages + 1
+        for number in range(job.start or 1, min(job.stop or end, end)):
+            infos = iter(self._page(number))
+            while some := list(islice(infos, 500)):
+                urls = [url for info in some for url in self._urls_from(info)]
+                sink(self.section, write_urls(urls, None, self.pages.zone))
+
+    @cached_property
+    def _paginator(self) -> Any:
+        sitemap, items = self.sitemap, self.sitemap.items
+        vars(sitemap)["items"] = lambda: _totally_ordered(items())
+        sitemap.protocol = self.pages.site.scheme
+        # Some classes learn their site in get_urls(), so that runs before the pages are counted.
+        self._first = self._get_urls(1)
+        return sitemap.paginator
+
+    def _page(self, number: int) -> Any:
+        first, self._first = self._first, None
+        try:
+            return first if number == 1 and first is not None else self._get_urls(number)
+        except EmptyPage:  # Its rows were deleted since the pages were counted.
+            return []
+
+    def _get_urls(self, number: int) -> Any:
+        site = self.pages.site
+        return list(self.sitemap.get_urls(page=number, site=site_row(site), protocol=site.scheme))
+
+    def _urls_from(self, info: Mapping[str, Any]) -> list[Url]:
+        pages, site, location = self.pages, self.pages.site, info.get("location")
+        pages.log.rows += 1
+        is_blank = location == site.origin and isinstance(info.get("item"), Model)
+        if is_blank or location in (None, "", f"{site.origin}None"):
+            pages.log.pageless += 1
+            return []
+        links = {x.get("lang_code"): x.get("location") for x in info.get("alternates") or ()}
+        images = [x.get("loc") if isinstance(x, Mapping) else x for x in info.get("images") or ()]
+        priority = None if info.get("priority") == "None" else info.get("priority")
+        try:
+            address = contrib_address(site, location)
+            alternates = {
+                code: found
+                for code, href in links.items()
+                if (found := pages.attempt(lambda x: contrib_address(site, x), href, address))
+            }
+            values = info.get("lastmod"), info.get("changefreq"), priority, alternates, images
+            return pages.admit([pages.url(address, *values)])
+        except BAD_ROW as error:
+            pages.log.skip(
+                getattr(info.get("item"), "pk", None) or str(location).partition("?")[0], error
+            )
+            return []
+
+
+def contrib_address(site: Site, location: Any) -> str:
+    """The base URL decides the scheme and port, which Wagtail takes from its own table."""
+    if isinstance(location, str) and location.startswith(site.origin):
+        # What contrib makes of a location that is absolute already.
+        rest = location.removeprefix(site.origin)
+        location = rest if rest.startswith(("http://", "https://", f"//{site.host}/")) else location
+    host = str(location).partition("://")[2].partition("/")[0].partition(":")[0]
+    if host.lower() == "localhost" and not site.is_localhost:
+        rule = f"its host is not {site.host}. In Wagtail, correct the site's hostname"
+        raise invalid("page", location, rule)
+    address = page_address(site, location)
+    authority, slash, path = address.partition("://")[2].partition("/")
+    if authority.partition(":")[0] != site.host or address.startswith(site.family):
+        return address
+    return site.origin + slash + path
+
+
+def _or_home(location: Any, item: Any) -> Any:
+    """Contrib puts the domain before a location, so "" is the home page, unless a row gave it."""
+    return "/" if location == "" and not isinstance(item, Model) else location
+
+
+def _totally_ordered(items: Any) -> Any:
+    """Pages are read by OFFSET, which loses rows unless no two of them tie."""
+    if not isinstance(items, QuerySet) or items.query.extra_order_by or not reads_by_key(items):
+        return items
+    default = items.model._meta.ordering if items.ordered else ()
+    return items.order_by(*(items.query.order_by or default), "pk")

@@ -1,0 +1,100 @@
+"""What one provider gives one live section: a stream of files, or windows."""
+
+import io
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from ..protocol.reader import read_batches
+from ..protocol.rules import MAX_NEWS
+from ..protocol.splitter import split
+from ..protocol.writer import bare_lines
+from ..readers.base import FILL, Windows
+from ..readers.jobs import Job, RenderedFile, Window
+from .renderer import Renderer
+from .sharing import LiveFile, remembered, render
+
+
+class Feeder:
+    """A provider that is read as a stream. `files` are its files for the section, if known."""
+
+    def __init__(
+        self, renderer: Renderer, name: str, section: str, files: list[LiveFile] | None = None
+    ) -> None:
+        self.renderer = renderer
+        self.name = name
+        self.section = section
+        self.reader = renderer.reader(name)
+        if files is not None:
+            self.files = files
+
+    @cached_property
+    def files(self) -> list[LiveFile]:
+        """All that it gives the section."""
+        site = self.renderer.site
+        job, everything = Job(self.name, [self.section]), Job(self.name, None)
+        if (known := remembered(site, everything)) is not None:
+            return [file for file in known if file.measures.section == self.section]
+        files = render(self.renderer, job)
+        if remembered(site, job) == [] and self.reader.sections is None:
+            render(self.renderer, everything)  # It is slow, so unknown names must not each run it.
+        return files
+
+    def may_fit(self, files: int = 1) -> bool:
+        return True
+
+    def measures(self) -> list[RenderedFile]:
+        """At most what `files` measure."""
+        return [file.measures for file in self.files]
+
+
+class WindowFeeder(Feeder):
+    def __init__(self, renderer: Renderer, name: str, section: str, windows: Windows) -> None:
+        super().__init__(renderer, name, section)
+        self._windows = windows
+
+    def may_fit(self, files: int = 1) -> bool:
+        with self.renderer.running(self.name):
+            return self._windows.may_fit(self.section, files)
+
+    def measures(self) -> list[RenderedFile]:
+        with self.renderer.running(self.name):
+            estimate = self._windows.estimate(self.section)
+        return super().measures() if estimate is None else estimate
+
+    def parts(self, dated: bool) -> list[tuple[Window, int, str | None]]:
+        """Each file's window, its place among that window's files, and its newest lastmod."""
+        with self.renderer.running(self.name):
+            outline = self._windows.outline(self.section, dated)
+            if isinstance(outline, Mapping):
+                return [(window, 0, lastmod) for window, lastmod in outline.items()]
+            return [part for window in outline for part in self._measured_parts(window)]
+
+    def read(self, window: Window, spill: int) -> bytes | None:
+        files = self._render(window)
+        if self._windows.is_bounded and len(files) > 1 and not spill:
+            # Escapes have swollen its addresses. Every page is kept, with only its date.
+            batches = (each for file in files for each in read_batches(file.xml(self.renderer)))
+            bare = (each._replace(entries=bare_lines(each)) for each in batches)
+            return split(bare, io.BytesIO, self.renderer.head, self.reader.limits)[
+                0
+            ].body.getvalue()
+        return files[spill].xml(self.renderer) if spill < len(files) else None
+
+    def _render(self, window: Window) -> list[LiveFile]:
+        with self.renderer.running(self.name):
+            job = self._windows.job(self.section, window)
+        return render(self.renderer, job) if job else []
+
+    def _measured_parts(self, window: Window) -> Iterator[tuple[Window, int, str | None]]:
+        files, limits = [file.measures for file in self._render(window)], self.reader.limits
+        load = max(
+            sum(file.size for file in files) / limits.size,
+            sum(file.news for file in files) / MAX_NEWS,
+            sum(file.count for file in files) / limits.entries * self._windows.fans_out,
+            len(files) > 1,
+        )
+        if load > FILL and (narrower := self._windows.narrower(self.section, window, FILL / load)):
+            for each in narrower:
+                yield from self._measured_parts(each)
+        else:
+            yield from ((window, spill, file.lastmod) for spill, file in enumerate(files))
