@@ -16,6 +16,7 @@ from django.urls import reverse, reverse_lazy
 from django.utils import timezone, translation
 from django.utils.functional import Promise
 
+from django_phil_sitemap import list_urls
 from django_phil_sitemap.readers import routes
 from django_phil_sitemap.readers.shortcuts import (
     NeedsInstances,
@@ -24,6 +25,7 @@ from django_phil_sitemap.readers.shortcuts import (
     shortcut,
 )
 
+from ..helpers import BASE, model
 from ..testapp.models import PairPage
 from .library import Atlas, Book, Shelf, fill, outcomes
 
@@ -218,12 +220,12 @@ def test_inheritance_and_composite_keys():
     fill()
     Atlas.objects.create(slug="world", shelf_id=1, pk=7)
     PairPage.objects.create(shelf=1, place="a")
-    for function, model, expected in [
+    for function, kind, expected in [
         (Atlas.get_absolute_url, Atlas, "/s/world/maps/"),
         (lambda atlas: (atlas.pk, atlas.id, atlas.book_ptr.code), Atlas, (7, 7, "book-7")),
         (lambda pair: pair.pk, PairPage, (1, "a")),
     ]:
-        queryset = model.objects.all()
+        queryset = kind.objects.all()
         assert by_shortcut(shortcut(function, queryset), queryset) == [expected]
 
 
@@ -270,6 +272,23 @@ def counts(book):
     global COUNT
 
 
+class Once:
+    seen, numbers = set(), iter(range(9))
+
+    def by_method(self, book):
+        self.seen.add(book.slug)
+
+    def by_alias(self, book):
+        seen = self.seen
+        seen[book.slug] = True
+
+    def by_helper(self, book):
+        return book.slug if self.is_new(book.slug) else None
+
+    def is_new(self, slug):
+        return slug not in self.seen and not self.seen.add(slug)
+
+
 def variadic(*rows):
     return rows[0].slug
 
@@ -292,7 +311,11 @@ def variadic(*rows):
         (lambda book: hasattr(book, "_state"), "looks for _state"),
         (lambda book: "{book.slug}".format(**locals()), "uses locals"),
         (Book.trail, r"Book.trail\(\) calls itself"),
-        (writes, "writes to book.slug"),
+        (writes, "changes something: book.slug"),
+        (Once().by_method, r"changes something: self.seen.add\(book.slug\)"),
+        (Once().by_alias, r"changes something: seen\[book.slug\]"),
+        (Once().by_helper, r"Once.is_new\(\) changes something"),
+        (lambda book: next(Once.numbers), "changes something: next"),
         (rebinds, "uses the name book"),
         (reads_before_binding, "uses the name shelf"),
         (counts, "global"),
@@ -329,21 +352,12 @@ def test_no_value_is_remembered(monkeypatch):
     assert shortcut(Shelves.tail, BOOKS).column == "slug"
 
 
-def test_an_option_that_changes_between_rows():
-    class Fickle:
-        seen = None
-
-        def note(self):
-            self.seen = "yes"
-
-        def location(self, book):
-            if self.seen is None:
-                self.note()
-                return "/"
-            return book.slug
-
-    with pytest.raises(NeedsInstances, match="seen changes between rows"):
-        shortcut(Fickle().location, BOOKS).run({}, 2)
+def test_an_option_that_changes_meanwhile():
+    sitemap = GenericSitemap({"queryset": BOOKS})
+    made = shortcut(sitemap.lastmod, BOOKS)
+    sitemap.date_field = "updated"
+    with pytest.raises(NeedsInstances, match="date_field changes between rows"):
+        made.run({}, 2)
 
 
 def test_a_relation_that_the_queryset_holds_in_memory():
@@ -417,6 +431,18 @@ def test_related_models_that_a_join_cannot_stand_for(monkeypatch):
 
 
 def test_a_cached_property_is_a_write():
-    model = proxy(code=cached_property(lambda book: book.slug))
+    kind = proxy(code=cached_property(lambda book: book.slug))
     with pytest.raises(NeedsInstances, match=r"Odd\.code"):
-        shortcut(Shelves.tail, model.objects.all())
+        shortcut(Shelves.tail, kind.objects.all())
+
+
+def test_a_hook_that_remembers_rows_sees_each_once():
+    def get_location(self, book):
+        if book.shelf_id not in seen:
+            seen.add(book.shelf_id)
+            return f"/{book.slug}"
+
+    seen = set()
+    fill(4)
+    model(queryset=BOOKS.filter(slug__startswith="b"), get_location=get_location)
+    assert [url.loc for url in list_urls()] == [f"{BASE}/b1", f"{BASE}/b4"]

@@ -20,9 +20,7 @@ from .loading import VALUE_DESCRIPTORS, NeedsInstances, refuse_overrides
 from .reversals import Gist, Reversal
 from .scope import UNKNOWN, Plan, Row, Scope
 
-_REFUSED_SYNTAX = (
-    ast.Global, ast.Nonlocal, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Match,
-)  # fmt: skip
+_REFUSED_SYNTAX = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Match)
 _SEE_VARIABLES = {"locals", "vars", "dir", "eval", "exec"}
 _MOST_HELPERS = 20
 # Calls that surely leave the language, the URLconf and the script prefix as they are.
@@ -32,6 +30,10 @@ _STEADY_MODULES = {
     "django.template.defaultfilters", "django.utils.encoding", "django.utils.http",
     "django.utils.text", "django.utils.timezone",
 }  # fmt: skip
+
+
+class _ChangesState(NeedsInstances):
+    pass
 
 
 def rewrite(
@@ -49,10 +51,14 @@ def rewrite(
         raise NeedsInstances(f"{name}() calls itself")
     if type(function) is not FunctionType or not (tree := sources.definition(function)):
         raise NeedsInstances(f"the source of {name}() is missing or has changed")
+    if change := sources.lasting_change(tree):
+        # A shortcut runs by the column, and some rows run twice to check it.
+        raise _ChangesState(f"{name}() changes something: {change}")
     plan.callers.append(function)
-    made = Rewriter(plan, function, tree, last).rewrite(args, keywords)
-    plan.callers.pop()
-    return made
+    try:
+        return Rewriter(plan, function, tree, last).rewrite(args, keywords)
+    finally:
+        plan.callers.pop()
 
 
 def may_switch(plan: Plan) -> bool:
@@ -209,8 +215,6 @@ class Rewriter(Scope, ast.NodeTransformer):
         return node
 
     def visit_Attribute(self, node: ast.Attribute, last: bool = False) -> Any:
-        if not isinstance(node.ctx, ast.Load):
-            self.refuse(f"writes to {ast.unparse(node)}")
         if _is_mangled(node.attr):
             self.refuse(f"uses {node.attr}")
         if node.attr in ("name", "url") and (file := self.file(node.value)):
@@ -241,8 +245,24 @@ class Rewriter(Scope, ast.NodeTransformer):
             if function is reverse:
                 node.func = self.parse(self.inject(self.plan.reverser.reverse), node.func)
         elif not _is_steady(function, node.func):
-            self.plan.helpers.append(function)
+            self.look_into(function)
         return self.generic_visit(node)
+
+    def look_into(self, helper: Any) -> None:
+        """A helper that gets values only runs as it is, but the user's own may keep state."""
+        is_own_method = isinstance(helper, MethodType) and helper.__self__ is self.first_argument()
+        if (
+            not is_own_method
+            and getattr(helper, "__globals__", None) is not self.function.__globals__
+        ):
+            self.plan.helpers.append(helper)
+            return
+        try:
+            rewrite(self.plan, helper, [], {}, last=False)
+        except _ChangesState:
+            raise
+        except NeedsInstances:
+            self.plan.switches = True
 
     def call(self, function: Any, first: list[Row], node: ast.Call, last: bool) -> ast.Call:
         """A call that hands a row on, to a function that is rewritten in turn."""

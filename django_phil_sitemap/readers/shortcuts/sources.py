@@ -9,6 +9,13 @@ from functools import lru_cache
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
+_COLLECTIONS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
+_CHANGING_METHODS = {
+    "add", "append", "appendleft", "clear", "create", "delete", "discard", "extend", "incr",
+    "insert", "pop", "popitem", "popleft", "put", "remove", "save", "set", "setdefault", "sort",
+    "update", "write", "__next__",
+}  # fmt: skip
+
 
 def definition(function: FunctionType) -> ast.FunctionDef | None:
     """A tree to change at will, or None unless the file still compiles to the running code."""
@@ -47,6 +54,42 @@ def bindings(tree: ast.AST) -> Counter[str]:
             case ast.alias(name, asname):
                 names[asname or name.partition(".")[0]] += 1
     return names
+
+
+def lasting_change(tree: ast.AST) -> str | None:
+    """The first piece of code that visibly changes anything but the function's own variables."""
+    own = _own_collections(tree)
+    for node in ast.walk(tree):
+        match node:
+            case ast.Subscript(ast.Name(name)) | ast.Call(ast.Attribute(ast.Name(name))) if (
+                name in own
+            ):
+                continue
+            case (
+                ast.Attribute(ctx=ast.Store() | ast.Del())
+                | ast.Subscript(ctx=ast.Store() | ast.Del())
+            ):
+                return ast.unparse(node)
+            case ast.Call(ast.Attribute(attr=name)) if name in _CHANGING_METHODS:
+                return ast.unparse(node)
+            case ast.Name("next" | "setattr" | "delattr") | ast.Global() | ast.Nonlocal():
+                return ast.unparse(node)
+    return None
+
+
+def _own_collections(tree: ast.AST) -> set[str]:
+    """The variables that only ever hold a list, a dict or a set that the function made."""
+    made: Counter[str] = Counter()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Name("list" | "dict" | "set"))):
+                made[name] += 1
+            case ast.Assign([ast.Name(name)], value) if isinstance(value, _COLLECTIONS):
+                made[name] += 1
+            case ast.arguments(kwarg=ast.arg(name)):
+                made[name] += 1
+    bound = bindings(tree)
+    return {name for name, count in made.items() if count == bound[name]}
 
 
 @lru_cache(maxsize=512)
