@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 import time_machine
+from django.core.files.storage import storages
 from django.core.management import CommandError
 from django.urls import is_valid_path
 
@@ -26,9 +27,11 @@ from .helpers import (
     plain,
     provider,
     published,
+    slugs,
     store,
 )
 from .project import free_port
+from .publishing.test_refresh import refresh
 from .testapp.models import Article
 
 KEY = "a-key-0123456789"
@@ -230,6 +233,53 @@ def test_what_the_first_release_had_not_announced_is_sent(engine):
     assert sent(engine) == ["/n2", "/n3", "/s/a2/"]
 
 
+@pytest.mark.django_db
+@pytest.mark.parametrize("has_record", [True, False], ids=["after a build", "with a new key"])
+def test_a_refresh_sends_exactly_what_changed(engine, settings, has_record):
+    settings.PHIL_SITEMAP_INDEXNOW_KEY = KEY if has_record else None
+    articles(9)
+    model(per_file=3)
+    build_sitemaps()
+    settings.PHIL_SITEMAP_INDEXNOW_KEY, settings.PHIL_SITEMAP_PING_URLS = KEY, [engine.url]
+    Article.objects.filter(pk=2).update(slug="new")
+    Article.objects.filter(pk=5).delete()
+    refresh(Article, [2, 5, 8, 99])
+    assert sent(engine) == ["/s/a2/", "/s/a5/", "/s/new/"]
+    build_sitemaps()
+    assert engine.requests == []
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("case", ["site", "section", "read-only storage", "no storage"])
+def test_a_refresh_of_what_is_live_sends_only_listed_pages(engine, settings, monkeypatch, case):
+    articles(3)
+    articles(1, first=4, kind="private")
+    model(queryset=Article.objects.filter(kind=None), live=case == "section")
+    if case == "section":
+        build_sitemaps()
+    if case == "read-only storage":
+        monkeypatch.setattr(storages["sitemaps"], "save", None)
+    if case == "no storage":
+        monkeypatch.setattr("django_phil_sitemap.publishing.store.under_test", lambda: False)
+        settings.STORAGES = {}
+    assert not refresh(Article, [2, 4, 99]).sites[0].published
+    assert sent(engine) == ["/s/a2/"]
+
+
+@pytest.mark.django_db
+def test_refreshes_while_the_endpoint_is_down_wait_in_one_batch(engine):
+    articles(4)
+    model(per_file=2)
+    build_sitemaps()
+    for key in range(5, 9):
+        engine.answers[:] = [(429, {})]
+        refresh(Article, articles(1, first=key))
+    assert len(store().list("indexnow")) == 2
+    engine.requests.clear()
+    refresh(Article, [1])
+    assert sent(engine) == slugs(5, 6, 7, 8)
+
+
 def test_an_endpoint_that_is_down(engine, site, settings):
     build_sitemaps()
     site["/new"] = {}
@@ -245,7 +295,7 @@ def test_a_damaged_earlier_file_or_record_is_reported(engine, site):
     site["/0"] = {}
     assert "as if they were new" in command()
     assert sent(engine) == ["/0", "/1"]
-    store().write("manifests/29990101t000000000000-000000.announced.json.gzip", b"garbage")
+    store().write("manifests/20200101t000000000000-000000.announced.json.gzip", b"garbage")
     site["/2"] = {}
     assert "is damaged" in command()
     assert sent(engine) == ["/2"]

@@ -163,7 +163,9 @@ class Build:
                 cleanup.clean_up(self.store)
         running, before = publish.survey(self.store)
         self._before = before
-        self.report.warnings += [f"{fault} It is ignored." for fault in before.faults]
+        # A running build may be halfway through writing its manifest.
+        faults = [fault for fault in before.faults if not any(each in fault for each in running)]
+        self.report.warnings += [f"{fault} It is ignored." for fault in faults]
         ticket.warnings = list(self.report.warnings)
         ticket.now = datetime.now(UTC).isoformat()
         ticket.id = blobs.new_id(max([before.newest_id, *running]), refresh=bool(refresh))

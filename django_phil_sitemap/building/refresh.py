@@ -102,26 +102,22 @@ class Refresh:
 
         for name, sections in self._live.items():
             if sections and self._reads_the_keys(name):
-                only: Any = {"keys": list(self.keys)}
-                self._renderer.run(Job(name, sections, **only), io.BytesIO, keep)
+                self._renderer.run(Job(name, sections, keys=list(self.keys)), io.BytesIO, keep)
         return pages
 
-    def _reader(self, name: str) -> Any:
-        return self._renderer.reader(name)
-
     def _lists_the_model(self, name: str) -> bool:
-        if self.model is None or (listed := self._reader(name).model) is None:
+        if self.model is None or (listed := self._renderer.reader(name).model) is None:
             return False
         ours, theirs = (each._meta.concrete_model or each for each in (self.model, listed))
         return issubclass(ours, theirs) or issubclass(theirs, ours)
 
     def _reads_the_keys(self, name: str) -> bool:
         """A child model with a primary key of its own does not share its parent's keys."""
-        reader = self._reader(name)
-        return bool(reader.by_key) and key_field(reader.model) == key_field(self.model)
+        reader = self._renderer.reader(name)
+        return reader.by_key and key_field(reader.model) == key_field(self.model)
 
     def _plan_rows(self, name: str) -> None:
-        reader, before = self._reader(name), self._before
+        reader, before = self._renderer.reader(name), self._before
         by_key = self._reads_the_keys(name)
         if reader.live or not before.exists:
             if by_key or self._beside_a_build:
@@ -142,9 +138,9 @@ class Refresh:
                 self._ranges[section].setdefault((name, place), []).append(job)
 
     def _sections_today(self, name: str) -> list[str]:
-        reader = self._reader(name)
+        reader = self._renderer.reader(name)
         if self._reads_the_keys(name):
-            return list(reader.sections_holding(self.keys))
+            return reader.sections_holding(self.keys)
         found = dict(self._renderer.sections(name) or {})
         if self._renderer.sections(name) is None:
             for job in reader.plan(None, {}):
@@ -154,7 +150,7 @@ class Refresh:
     def _plan_misfit(self, patch: Patch) -> None:
         """The ranges of today that overlap the patch's."""
         name, section = patch.provider, patch.section
-        reader = self._reader(name)
+        reader = self._renderer.reader(name)
         starts = self._before.starts(section, name, reader.key_type)
         same_keys = reader.by_key and patch.key_type == reader.key_type
         if starts is None or not same_keys or not self._renderer.may_have(name, section):
@@ -162,11 +158,12 @@ class Refresh:
             return
         edges = _edges(starts)
 
-        def place(key: Any) -> int:
-            return edges.index(reader.jobs_holding(section, starts, [key])[0].start)
+        def places(key: Any) -> list[int]:
+            jobs = reader.jobs_holding(section, starts, [key])
+            return [edges.index(job.start) for job in jobs if job.start in edges]
 
-        first = 0 if patch.start is None else place(patch.start)
-        last = len(edges) - 1 if patch.stop is None else place(patch.stop)
+        first = 0 if patch.start is None else min(places(patch.start))
+        last = len(edges) - 1 if patch.stop is None else max(places(patch.stop))
         for at in range(first, last + 1):
             job = Job(name, [section], edges[at], [*edges, None][at + 1], kept=True)
             self._ranges[section].setdefault((name, at), [job])
@@ -177,7 +174,7 @@ class Refresh:
         named = iter(some_parts(made, self._before.sections[section]))
         for each in ranges:
             name, start, stop = each[0].job.provider, each[0].job.start, each[-1].job.stop
-            key_type = self._reader(name).key_type
+            key_type = self._renderer.reader(name).key_type
             files = list(islice(named, sum(len(result.files) for result in each)))
             skipped = skipped_rows(each, _REASONS_KEPT)
             yield Patch(self._id, section, name, key_type, start, stop, files, skipped)

@@ -53,7 +53,7 @@ def check_rows(totals: Iterable[RowLog], after: Published, is_refresh: bool) -> 
         pages = listed[total.provider]
         # A refresh reads few of a provider's rows, so its bad ones are weighed against them all.
         rows = max(total.rows, pages) if is_refresh else total.rows
-        if total.skipped >= total.rows >= 2 or total.skipped > max(10, rows / 100):
+        if total.skipped >= rows >= 2 or total.skipped > max(10, rows / 100):
             what = f"has {total.skipped:,} bad rows out of {total.rows:,}"
             raise _failure(total, what, total.reasons)
         if total.pageless and total.pageless + total.skipped >= rows:

@@ -15,7 +15,7 @@ from django.core.files.storage import InMemoryStorage
 
 from ..conf import conf
 from ..protocol.times import UTC
-from ..publishing.blobs import new_id
+from ..publishing.blobs import is_older, new_id
 from ..publishing.errors import Damaged, StorageFault
 from ..publishing.manifest import (
     ANNOUNCED,
@@ -26,7 +26,7 @@ from ..publishing.manifest import (
     read_manifest,
     write_manifest,
 )
-from ..publishing.published import Published, read_published
+from ..publishing.published import WRITING, Published, read_published
 from ..publishing.report import SiteReport
 from ..publishing.store import Store
 from ..sites.site import Site
@@ -162,7 +162,8 @@ def _announced(store: Store) -> tuple[list[Manifest], list[str]]:
         except Damaged as error:
             if name not in _names(store):
                 raise _Overtaken from error
-            faults.append(str(error))
+            if is_older(name, WRITING):
+                faults.append(str(error))
     return manifests, faults
 
 

@@ -36,8 +36,8 @@ logger = logging.getLogger("django_phil_sitemap")
 # Storage is listed at most this often, so a new build shows elsewhere within seconds.
 _recent: Memo["Published"] = Memo(seconds=2, size=1_024)
 _last_read: Memo["Published"] = Memo(seconds=float("inf"), size=1_024)
-# For this long, a refresh manifest that cannot be read is taken to be half written.
-_WRITING = timedelta(minutes=1)
+# For this long, a manifest named when it was written is taken to be half written, not damaged.
+WRITING = timedelta(minutes=1)
 
 
 class Published:
@@ -187,7 +187,7 @@ def read_published(store: Store, earlier: Published | None = None) -> Published:
     faults = [
         fault
         for (_, build_id, kind), fault in unread.items()
-        if kind != REFRESHED or is_older(build_id, _WRITING)
+        if kind != REFRESHED or is_older(build_id, WRITING)
     ]
     if earlier and {each.name for each in manifests} == known.keys() and faults == earlier.faults:
         return earlier

@@ -258,6 +258,39 @@ def test_a_provider_that_is_gone_is_a_warning_and_a_change():
     assert command("-v0") == ""
 
 
+@pytest.mark.django_db
+def test_values_that_are_left_out_are_reported_and_fail_only_a_strict_build():
+    articles(30)
+    model(get_images=lambda self, obj: ["data:image/png;base64,AA"] * (obj.pk > 5))
+    report = build_sitemaps()
+    assert (report.pages, report.dropped, report.skipped) == (30, 25, 0)
+    said = command()
+    assert "left out of their pages: 25." in said and said.count("Left out a value of") == 20
+    with pytest.raises(BuildError, match=r"has a bad value, and --strict.*\n.*/s/a6/"):
+        build_sitemaps(strict=True)
+
+
+@pytest.mark.django_db
+def test_rows_may_have_no_page_unless_none_has_one():
+    articles(6)
+    listed = {6}
+    model(per_file=2, get_location=lambda self, obj: f"/{obj.pk}" if obj.pk in listed else None)
+    plain("other", ["/"])
+    report = build_sitemaps(strict=True)
+    assert (report.pages, report.skipped) == (2, 0)
+    listed.clear()
+    with pytest.raises(BuildError, match=r"site\.Articles has no page for any of its rows"):
+        build_sitemaps(force=True)
+
+
+@pytest.mark.django_db
+def test_verbosity_two_says_how_each_provider_was_read():
+    articles(1)
+    model()
+    method = build_sitemaps().sites[0].methods["site.Articles"]
+    assert f"site.Articles: {method}\n" in command("-v2") and method not in command()
+
+
 def test_no_provider_is_explained():
     with pytest.raises(BuildError, match="No provider is registered"):
         build_sitemaps()

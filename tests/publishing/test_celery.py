@@ -15,7 +15,7 @@ from django_phil_sitemap import celery as tasks
 from django_phil_sitemap.building.build import Build
 from django_phil_sitemap.celery import publish_build, run_job
 
-from ..helpers import articles, command, crawl, model, plain, published, store
+from ..helpers import articles, command, crawl, model, pages, plain, published, store
 
 pytestmark = pytest.mark.django_db
 
@@ -119,6 +119,14 @@ def test_no_message_grows_with_the_site(queued, monkeypatch):
     assert len(jobs) == 2 and len(json.dumps([jobs, last, results])) < 300
     publish_build(results, *last)
     assert published().exists and crawl() == live
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_refresh_task(queued):
+    build_sitemaps()
+    articles(1, first=7)
+    answer = tasks.refresh_sitemaps.delay("testapp.Article", [7]).get()
+    assert through_json(answer)["sites"][0]["published"] and "/s/a7/" in pages()
 
 
 def test_a_site_with_only_live_sections_has_no_jobs():
