@@ -1,6 +1,6 @@
 import re
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, datetime
 
 import pytest
 from django.contrib.flatpages.models import FlatPage
@@ -10,7 +10,7 @@ from django.contrib.sites.models import Site
 from django.core.paginator import Paginator
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from django.urls import reverse
+from django.urls import reverse, reverse_lazy
 
 from django_phil_sitemap import (
     BuildError,
@@ -22,8 +22,10 @@ from django_phil_sitemap import (
 
 from ..helpers import (
     BASE,
+    NOON,
     alternates,
     articles,
+    command,
     crawl,
     find,
     get,
@@ -273,3 +275,158 @@ def test_flatpages_stay_on_their_own_site(settings, entry):
     assert locs(crawl(host="example.com")["pages"]) == [BASE + "/ours/"]
     assert locs(crawl(host="b.example")["pages"]) == ["https://b.example/theirs/"]
     get("/sitemap.xml", 404, host="rowless.example")
+
+
+def test_a_class_that_caches_by_page_number_gives_every_page():
+    cache = {}
+
+    class Cached(Articles):
+        limit = 12
+
+        def get_urls(self, page=1, site=None, protocol=None):
+            if page not in cache:
+                cache[page] = super(self.__class__, self).get_urls(page, site, protocol)
+            return cache[page]
+
+    articles(30)
+    register_contrib_sitemaps({"articles": Cached})
+    same_live_and_built()
+    assert pages() == slugs(*range(1, 31)) and list(sizes().values()) == [12, 12, 6]
+
+
+class Listed(Sitemap):
+    def __init__(self, *items, **members):
+        vars(self).update(members, listed=items)
+
+    def items(self):
+        return self.listed
+
+    def location(self, item):
+        return item
+
+
+class Named(Sitemap):
+    def __init__(self, queryset, slug_of):
+        self.queryset, self.slug_of = queryset, slug_of
+
+    def items(self):
+        return self.queryset
+
+    def location(self, item):
+        return reverse("by-slug", args=[self.slug_of(item)])
+
+
+BY_KEY = pytest.mark.parametrize(
+    "entry",
+    [
+        Articles,
+        Named(Article.objects.values("slug"), lambda item: "".join(item.values())),
+        Named(Article.objects.values_list("slug", "kind"), lambda item: item[len(item) - 2]),
+        Named(Article.objects.values_list("slug", flat=True), str),
+        Named(Article.objects.values_list("kind", "slug", named=True), lambda item: item.slug),
+        Named(Article.objects.values(), lambda item: item["slug"]),
+    ],
+    ids=["instances", "values", "tuples", "flat", "named", "all values"],
+)
+
+
+@BY_KEY
+def test_a_queryset_has_stable_parts_and_bad_rows(settings, entry):
+    settings.PHIL_SITEMAP_PER_FILE = 3
+    articles(9)
+    Article.objects.filter(pk=8).update(slug="not a slug")
+    register_contrib_sitemaps({"articles": entry})
+    same_live_and_built()
+    Article.objects.filter(pk=2).delete()
+    report = build_sitemaps()
+    assert (report.changed, report.skipped, pages()) == (1, 1, slugs(1, 3, 4, 5, 6, 7, 9))
+    assert "row 8: Reverse for" in report.sites[0].skipped_rows[0]
+
+
+def test_rows_deleted_during_a_build_move_no_other():
+    class Deleting(Articles):
+        limit = 20
+
+        def location(self, item):
+            if item.pk == 15:
+                Article.objects.filter(pk__lte=10).delete()
+            return f"/s/{item.slug}/"
+
+    articles(60)
+    register_contrib_sitemaps({"articles": Deleting})
+    build_sitemaps()
+    assert pages()[-50:] == slugs(*range(11, 61))
+
+
+class Paged(Listed):
+    def get_urls(self, **options):
+        return super().get_urls(**options)
+
+
+@pytest.mark.parametrize("kind", [Listed, Paged])
+def test_locations_as_people_write_them(kind):
+    register_contrib_sitemaps({"a": kind("https://example.com/a/", "//example.com/b/", "", None)})
+    assert same_live_and_built() == {"a": ["/a/", "/b/", "/"]}
+    assert len(list_urls()) == 3
+
+
+def test_a_row_of_a_list_can_be_bad():
+    register_contrib_sitemaps({"a": Named(["a1", "not a slug", "a3"], str)})
+    assert same_live_and_built() == {"a": slugs(1, 3)}
+    assert "row number 2: Reverse for" in build_sitemaps().sites[0].skipped_rows[0]
+
+
+def test_items_that_can_only_be_counted_and_sliced():
+    class Results:
+        def count(self):
+            return 6_000
+
+        def __getitem__(self, some):
+            return [f"/{number}" for number in range(some.start, some.stop)]
+
+    register_contrib_sitemaps({"a": Named(Results(), lambda path: path[1:])})
+    assert sizes() == {"a": 6_000}
+
+
+def test_a_lazy_location_is_read_in_each_language():
+    entry = Listed(reverse_lazy("about"), i18n=True, alternates=True, languages=["en", "fr"])
+    register_contrib_sitemaps({"a": entry})
+    assert same_live_and_built() == {"a": ["/en/a/", "/fr/a/"]}
+    assert set(alternates(crawl()["a"])[BASE + "/fr/a/"]) == {"en", "fr"}
+
+
+def test_an_item_can_name_a_language_that_its_class_does_not():
+    articles(2)
+    register_contrib_sitemaps({"a": type("Some", (Translated,), {"languages": ["en"]})})
+    assert same_live_and_built() == {"a": ["/en/t/1/", "/fr/t/1/", "/de/t/2/"]}
+
+
+def test_times_of_every_kind_and_hints_for_each_item():
+    times = {"/a": datetime(2026, 7, 1, 12), "/b": NOON, "/c": date(2026, 1, 1), "/d": None}
+    hints = {"priority": lambda item: len(item) / 3, "changefreq": {"/a": "Daily"}.get}
+    register_contrib_sitemaps({"a": Listed(*times, lastmod=times.get, **hints)})
+    same_live_and_built()
+    xml = crawl()["a"]
+    assert find(xml, "//s:lastmod/text()") == [
+        "2026-07-01T12:00:00+02:00", "2026-03-01T12:00:00+00:00", "2026-01-01",
+    ]  # fmt: skip
+    assert find(xml, "//s:priority/text()|//s:changefreq/text()") == ["daily"] + ["0.7"] * 4
+
+
+def test_a_class_is_read_as_columns_and_its_items_are_asked_for_once():
+    asked = []
+
+    class Counted(Articles):
+        limit = 100
+        get_latest_lastmod = None
+
+        def items(self):
+            asked.append(1)
+            return super().items()
+
+    articles(250)
+    register_contrib_sitemaps({"articles": Counted})
+    assert (
+        find(get("/sitemap.xml").content, "//s:lastmod/text()")[-1] == "2026-03-01T16:10:00+00:00"
+    )
+    assert "by key, as columns" in command("-v2") and len(asked) == 2

@@ -129,3 +129,36 @@ def test_a_group_with_no_page_on_any_of_our_sites_is_a_bad_row():
     host = {1: BASE, 2: "https://other.example"}
     model(languages=True, get_location=lambda self, obj: host[obj.pk] + reverse("about"))
     assert build_sitemaps().skipped == 1
+
+
+@WAYS
+@pytest.mark.parametrize(
+    ("codes", "tags"),
+    [
+        (["en", "ca-valencia"], {"en": "en", "ca": "ca-valencia"}),
+        (["ca-valencia", "en", "ca"], {"en": "en", "ca": "ca"}),
+        (["en", "jp"], {"en": "en", "ja": "jp"}),
+    ],
+)
+def test_a_code_that_is_no_hreflang(settings, way, codes, tags):
+    settings.LANGUAGES = [(code, code) for code in codes]
+    settings.PHIL_SITEMAP_HREFLANGS = {"JP": "ja"}
+    articles(1)
+    model(languages=True, **way)
+    assert same_live_and_built() == {"articles": [f"/{code}/t/1/" for code in codes]}
+    group = {tag: f"{BASE}/{code}/t/1/" for tag, code in tags.items()}
+    assert alternates(crawl()["articles"]) == {
+        f"{BASE}/{code}/t/1/": group if code in tags.values() else {} for code in codes
+    }
+    assert len(list_urls()) == len(codes)
+
+
+@pytest.mark.parametrize("way", [{}, {"get_urls": URLS["get_urls"]}], ids=["hook", "get_urls"])
+def test_a_row_may_lack_a_page_in_one_language(way):
+    def get_location(self, obj):
+        return None if translation.get_language() == "fr" else reverse("translated", args=[obj.pk])
+
+    articles(1)
+    model(languages=["en", "fr"], get_location=get_location, **way)
+    assert same_live_and_built() == {"articles": ["/en/t/1/"]}
+    assert list_urls()[0].alternates[0].hreflang == "en"

@@ -2,6 +2,7 @@ import random
 import uuid
 
 import pytest
+from django.db import connection
 
 from django_phil_sitemap import build_sitemaps
 
@@ -133,3 +134,22 @@ def test_ranges_of_another_type_of_key_are_not_reused():
     provider.queryset = UuidPage.objects.all()
     build_sitemaps()
     assert sizes() == {"articles_0": 2, "articles_1": 2, "articles_2": 2}
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="it uses a collation of SQLite")
+@pytest.mark.django_db(transaction=True)
+def test_ranges_are_not_reused_once_text_keys_sort_differently():
+    TextPage.objects.bulk_create(TextPage(key) for key in "aBcDeFgHi")
+    model(queryset=TextPage.objects.all(), per_file=3)
+    build_sitemaps()
+    plain_key, folded_key = TextPage._meta.pk, TextPage._meta.pk.clone()
+    folded_key.db_collation, folded_key.model = "nocase", TextPage
+    folded_key.set_attributes_from_name("id")
+    try:
+        with connection.schema_editor() as editor:
+            editor.alter_field(TextPage, plain_key, folded_key)
+        build_sitemaps()
+        assert pages() == [f"/k/{key}/" for key in "aBcDeFgHi"]
+    finally:
+        with connection.schema_editor() as editor:
+            editor.alter_field(TextPage, folded_key, plain_key)

@@ -1,25 +1,50 @@
+"""A live file's name says which rows it holds. tests/services has the same with real workers."""
+
+import random
+import re
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 import time_machine
+from django.contrib.sitemaps import Sitemap
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from hypothesis import given
+from hypothesis import strategies as st
 
-from django_phil_sitemap import build_sitemaps, memo
+from django_phil_sitemap import UrlProvider, build_sitemaps, memo, register_contrib_sitemaps
+from django_phil_sitemap.protocol.names import Place
+from django_phil_sitemap.rendering import sharing
 
 from ..helpers import (
     NOON,
     articles,
     crawl,
+    find,
     get,
+    layout,
     model,
     numbered,
     pages,
     paths,
     plain,
+    provider,
     same_live_and_built,
     sizes,
+    slugs,
 )
+from ..testapp.models import Article, TextPage, UuidPage
 
 pytestmark = pytest.mark.django_db
+SHUFFLES_UUIDS = connection.vendor == "mysql"
+
+
+def listed():
+    return paths(get("/sitemap.xml").content)
 
 
 def counting(**members):
@@ -28,38 +53,305 @@ def counting(**members):
     return seen
 
 
+KEYS = {
+    "dense": lambda rng: Article(pk=(n := rng.randrange(1, 900)), slug=f"a{n}"),
+    "sparse": lambda rng: Article(pk=(n := rng.randrange(-(2**62), 2**62)), slug=f"a{n}"),
+    "clustered": lambda rng: Article(
+        pk=(n := rng.choice([0, 10**15]) + rng.randrange(300)), slug=n
+    ),
+    "uuid4": lambda rng: UuidPage(uuid.UUID(int=rng.getrandbits(128), version=4)),
+    "uuid7": lambda rng: UuidPage(uuid.UUID(int=(0x194 << 116) + rng.getrandbits(90))),
+}
+
+
+@pytest.mark.parametrize("members", [{}, {"get_images": lambda self, obj: ["/i.jpg"]}])
+@pytest.mark.parametrize("kind", KEYS)
+def test_a_crawl_under_writes_lists_once_each_page_that_lasted(kind, members):
+    if kind.startswith("uuid") and SHUFFLES_UUIDS:
+        pytest.skip("MariaDB's UUIDs are cut by position")
+    rng = random.Random(kind)
+    rows = list({row.pk: row for row in (KEYS[kind](rng) for _ in range(330))}.values())
+    later, manager = [rows.pop() for _ in range(12)], type(rows[0]).objects
+    manager.bulk_create(rows)
+    model(queryset=manager.all(), per_file=50, **members)
+    names, found = listed(), []
+    assert 4 < len(names) < 30
+    for name in names:
+        manager.filter(pk=rows.pop(rng.randrange(len(rows))).pk).delete()
+        manager.bulk_create([later.pop()] if later else [])
+        found += paths(get(name).content)
+    assert len(found) == len(set(found))
+    assert set(found) >= {row.get_absolute_url() for row in rows}
+
+
+def test_integer_keys_give_fixed_windows_and_empty_ones_leave_gaps():
+    articles(25)
+    articles(2, first=61)
+    seen = counting(per_file=10, lastmod_field="updated")
+    index = get("/sitemap.xml").content
+    assert paths(index) == [f"/sitemap-articles_{number}.xml" for number in (0, 1, 2, 6)]
+    assert find(index, "//s:lastmod/text()")[1] == "2026-03-01T12:20:00+00:00"
+    assert set(seen) == {1, 11, 21, 61}
+    seen.clear()
+    assert paths(get("/sitemap-articles_1.xml").content) == slugs(*range(11, 21))
+    assert set(seen) == set(range(11, 21))
+    get("/sitemap-articles_4.xml", 404)
+
+
+@pytest.mark.skipif(SHUFFLES_UUIDS, reason="MariaDB's UUIDs are cut by position")
+def test_random_uuids_give_a_power_of_two_of_files_with_room():
+    rng = random.Random(1)
+    UuidPage.objects.bulk_create(KEYS["uuid4"](rng) for _ in range(3_000))
+    model(queryset=UuidPage.objects.all(), per_file=1_000)
+    counts = list(sizes().values())
+    assert (len(counts), sum(counts)) == (8, 3_000) and max(counts) <= 800
+
+
+def test_text_keys_are_cut_by_position_afresh():
+    TextPage.objects.bulk_create(TextPage(letter) for letter in "abcde")
+    model(queryset=TextPage.objects.all(), per_file=2)
+    assert sizes() == {"articles_0": 2, "articles_1": 2, "articles_2": 1}
+    TextPage.objects.filter(pk="a").delete()
+    assert layout() == {"articles_0": ["/k/b/", "/k/c/"], "articles_1": ["/k/d/", "/k/e/"]}
+
+
+def test_a_section_that_surely_fits_one_file_is_one_file_whatever_its_keys():
+    for key in (-5, 0, 19_999, 20_001, 2**40):
+        articles(1, first=key, updated=NOON)
+    model(lastmod_field="updated")
+    plain("articles", ["/x"], name="Plain")
+    assert same_live_and_built() == {"articles": [*slugs(-5, 0, 19_999, 20_001, 2**40), "/x"]}
+
+
+def test_a_listed_name_serves_its_rows_after_the_section_splits_or_shrinks():
+    articles(6, first=8)
+    model(per_file=10)
+    assert listed() == ["/sitemap-articles.xml"]
+    articles(9, first=14)
+    assert paths(get("/sitemap-articles.xml").content)[:6] == slugs(*range(8, 14))
+    names = listed()
+    Article.objects.filter(pk__in=range(12, 21)).delete()
+    assert listed() == ["/sitemap-articles.xml"]
+    assert [paths(get(name).content) for name in names] == [
+        slugs(8, 9, 10),
+        slugs(11),
+        slugs(21, 22),
+    ]
+
+
+def test_the_usual_names_lead_to_each_other():
+    articles(3)
+    model(per_file=4)
+    assert get("/sitemap-articles_0.xml", 302).url == "/sitemap-articles.xml"
+    for first in (4, 9):
+        articles(5, first=first)
+        assert get("/sitemap-articles.xml", 302).url == "/sitemap-articles_0.xml"
+
+
+def test_providers_that_share_a_section_never_renumber_each_other(settings):
+    settings.PHIL_SITEMAP_PER_FILE = 4
+    articles(5)
+    model()
+    plain("articles", ["/x", "/y"], name="Plain")
+    before = layout()
+    articles(8, first=6)
+    after = layout()
+    assert list(before.values()) == [slugs(1, 2, 3, 4), slugs(5), ["/x", "/y"]]
+    assert after[list(before)[-1]] == ["/x", "/y"] and len(after) == 5
+
+
 def test_short_ranges_that_fit_one_file_are_one_file():
     articles(9)
     model(per_file=3, get_urls=lambda self, obj: [self.url(f"/{obj.pk}")] * (obj.pk % 4 == 0))
     assert same_live_and_built() == {"articles": ["/4", "/8"]}
 
 
-@pytest.mark.parametrize(("rows", "length", "limit"), [(10, 460, 2_000), (3_000, 1_500, 4_000_000)])
-def test_a_cold_index_knows_of_cuts_on_bytes(settings, rows, length, limit):
+@pytest.mark.parametrize(
+    ("rows", "limit", "filler", "members"),
+    [
+        (10, 2_000, "x" * 460, {}),
+        (600, 300_000, "x" * 1_800, {}),
+        (600, 300_000, "&" * 1_800, {}),
+        (600, 300_000, "", {"get_images": lambda self, obj: [f"/{n}" for n in range(30)]}),
+    ],
+    ids=["tiny files", "long addresses", "swollen by escapes", "many images"],
+)
+def test_the_first_crawl_loses_no_page_to_the_byte_limit(settings, rows, limit, filler, members):
     settings.PHIL_SITEMAP_MAX_BYTES = limit
     articles(rows)
-    model(get_location=lambda self, obj: f"/{obj.pk}/{'x' * length}")
-    assert len(same_live_and_built()) > 1
-    assert len(pages()) == rows
+    expected = [f"/{key}/{filler * (key > rows // 20)}" for key in range(1, rows + 1)]
+    model(get_location=lambda self, obj: expected[obj.pk - 1], **members)
+    assert pages() == expected
     assert max(map(len, crawl().values())) <= limit
+    text = get(listed()[-1].replace(".xml", ".txt")).content.decode()
+    assert text.endswith(expected[-1] + "\n")
 
 
-def test_a_remembered_shared_file_that_has_grown_is_planned_again(settings):
-    settings.PHIL_SITEMAP_PER_FILE = 1_200
-    first = numbered(1_100)
-    plain("pages", first, name="A")
-    plain("pages", numbered(50, "b"), name="B")
-    get("/sitemap-pages.xml")
-    assert len(paths(get("/sitemap-pages.xml").content)) == 1_150
-    first += numbered(90, "c")
-    get("/sitemap-pages.xml", 302)
-    assert sizes() == {"pages_0": 1_190, "pages_1": 50}
+@pytest.mark.parametrize("bad", ["not a slug", ""])
+def test_the_index_lists_no_part_without_pages(bad):
+    articles(8)
+    Article.objects.filter(pk__in=[3, 4, 5]).update(slug=bad)
+    model(per_file=2, get_location=lambda self, obj: obj.slug and obj.get_absolute_url())
+    assert layout() == {
+        "articles_0": slugs(1, 2),
+        "articles_2": slugs(6),
+        "articles_3": slugs(7, 8),
+    }
+
+
+@pytest.mark.parametrize("rows", [12, 32])
+def test_the_index_lists_no_page_of_a_class_that_opts_out(rows):
+    class Choosy(Sitemap):
+        limit = 10
+
+        def items(self):
+            return Article.objects.all()
+
+        def get_urls(self, **options):
+            return [x for x in super().get_urls(**options) if x["item"].pk <= rows - 2]
+
+    articles(rows)
+    register_contrib_sitemaps({"articles": Choosy})
+    assert list(sizes().values()) == [10] * (rows // 10)
+
+
+@given(st.integers(0, 999), st.integers(-20, 128), st.integers(), st.integers(0, 99_999))
+def test_a_number_says_its_place(lane, level, window, spill):
+    assert Place.of((place := Place(lane, level, window, spill)).number) == place
+
+
+@pytest.mark.parametrize("queryset", [Article.objects, UuidPage.objects, TextPage.objects])
+def test_a_made_up_number_costs_at_most_a_file(queryset):
+    articles(30)
+    seen = counting(queryset=queryset.all(), per_file=10)
+    places = [(0, 128, 0, 0), (0, 90, -7, 3), (0, -20, 10**30, 0), (0, 899, 0, 0), (7, 0, 0, 0)]
+    for number in [*(Place(*place).number for place in places), 10**12 - 1, 10**59]:
+        assert Client().get(f"/sitemap-articles_{number}.xml").status_code in (200, 404)
+    assert len(set(seen)) <= 10
+
+
+@pytest.mark.parametrize("kind", ["rss", "atom"])
+def test_a_feed_renders_only_the_newest_rows(settings, kind):
+    settings.PHIL_SITEMAP_FEED_SIZE = 3
+    articles(200)
+    Article.objects.filter(pk=50).update(updated=NOON + timedelta(days=1))
+    Article.objects.filter(pk=199).update(slug="not a slug/")
+    seen = []
+    get_location = lambda self, obj: seen.append(obj.pk) or obj.get_absolute_url()  # noqa: E731
+    model(get_location=get_location, lastmod_field="updated", per_file=20)
+    live = get(f"/sitemap-articles.{kind}").content
+    assert list(dict.fromkeys(re.findall(r"/s/\w+/", live.decode()))) == slugs(50, 200, 198)
+    assert len(set(seen)) <= 6
+    build_sitemaps()
+    assert get(f"/sitemap-articles.{kind}").content == live
+
+
+@pytest.mark.parametrize("model_class", [Article, UuidPage])
+def test_the_index_of_many_sections_takes_a_few_queries(model_class):
+    for key in range(1, 121):
+        articles(1, first=key, kind=f"k{key % 60}", slug="bad slug" if key in (1, 2, 62) else key)
+    UuidPage.objects.bulk_create(UuidPage() for _ in range(59))
+    fields = {"section_field": "kind", "lastmod_field": "updated"}
+    model(
+        queryset=model_class.objects,
+        **fields if model_class is Article else {"section_field": "id"},
+    )
+    with CaptureQueriesContext(connection) as queries:
+        names = listed()
+    assert len(names) == 59 and len(queries) < 10
+    assert max(query["sql"].count(",") for query in queries) < 30
+    assert sum(len(paths(get(name).content)) for name in names) in (59, 117)
+
+
+def test_a_section_of_very_many_values_binds_few_of_them():
+    articles(400)
+    model(section_field="pk", get_section_name=lambda self, value: f"third-{value % 3}")
+    with CaptureQueriesContext(connection) as queries:
+        built = same_live_and_built()
+    assert built["third-1"] == slugs(*range(1, 401, 3))
+    assert max(query["sql"].count(",") for query in queries) < 30
+
+
+def test_a_built_index_lists_exactly_a_live_sections_files(caplog):
+    plain("pages", ["/"])
+    plain("news", locations := [], live=True, per_file=2)
+    build_sitemaps()
+    assert sizes() == {"pages": 1}
+    locations += numbered(3)
+    assert sizes() == {"pages": 1, "news_0": 2, "news_1": 1}
+    locations.append(7)
+    assert listed() == ["/sitemap-pages.xml", "/sitemap-news.xml"]
+    assert "The live section news could not be asked" in caplog.text
+
+
+@pytest.fixture
+def production(monkeypatch):
+    monkeypatch.setattr(sharing, "under_test", lambda: False)
+    monkeypatch.setattr(sharing, "_SLOW", 0.1)
+
+
+def sleepy(locations, seconds=0.15, **members):
+    runs = []
+
+    def provide(self, container, section):
+        runs.append(section)
+        time.sleep(seconds)
+        for path in locations:
+            container.add(self.url(path), "pages")
+
+    provider(UrlProvider, "Pages", provide=provide, **members)
+    return runs
+
+
+def test_what_is_slow_is_made_once_for_its_max_age(production, settings, monkeypatch):
+    settings.PHIL_SITEMAP_MAX_AGE = 60
+    runs = sleepy(locations := numbered(5), per_file=2)
+    with ThreadPoolExecutor(8) as threads:
+        responses = list(threads.map(get, ["/sitemap.xml"] * 8))
+    assert {response["Cache-Control"] for response in responses} == {"max-age=60"}
+    locations.append("/new")
+    get("/sitemap-unknown.xml", 404)
+    assert (pages(), runs) == (numbered(5), [None])
+    later = time.monotonic() + 61
+    monkeypatch.setattr(memo.time, "monotonic", lambda: later)
+    assert pages()[-1] == "/new"
+
+
+def test_unknown_names_do_not_each_run_a_slow_provider(production):
+    runs = sleepy(["/"])
+    for number in range(5):
+        get(f"/sitemap-n{number}.xml", 404)
+    assert runs == ["n0", None]
+
+
+@pytest.mark.parametrize("why", ["quick", "debug", "tests", "no max-age"])
+def test_nothing_else_is_remembered(production, settings, monkeypatch, why):
+    settings.DEBUG = why == "debug"
+    settings.PHIL_SITEMAP_MAX_AGE = 0 if why == "no max-age" else 300
+    monkeypatch.setattr(sharing, "under_test", lambda: why == "tests")
+    monkeypatch.setattr(sharing, "_SLOW", 60 if why == "quick" else 0)
+    sleepy(locations := ["/a"], seconds=0)
+    assert pages() == ["/a"]
+    locations.append("/b")
+    assert pages() == ["/a", "/b"]
+
+
+def test_a_stream_too_large_to_keep_is_still_served(monkeypatch):
+    monkeypatch.setattr(sharing, "_ROOM", 900)
+    plain("pages", numbered(12), per_file=2)
+    assert pages() == numbered(12)
 
 
 def test_what_is_remembered_is_bounded():
-    small = memo.Memo(seconds=60, size=2)
-    assert [small.fetch(key, lambda key=key: key * 2) for key in (1, 2, 3)] == [2, 4, 6]
-    assert [small.get(key) for key in (1, 2, 3)] == [None, 4, 6]
+    small = memo.Memo(seconds=60, size=5, weigh=len)
+    assert [small.fetch(key, lambda key=key: key * 2) for key in "abc"] == ["aa", "bb", "cc"]
+    assert [small.get(key) for key in "abc"] == [None, "bb", "cc"]
+
+
+def test_a_failed_precondition_is_not_cacheable():
+    plain("pages", ["/"])
+    response = get("/sitemap.xml", 412, if_match='"other"')
+    assert response["Cache-Control"] == "no-store" and "ETag" not in response
 
 
 def test_the_same_data_a_day_later_has_the_same_bytes_and_etags():
