@@ -5,7 +5,7 @@ as PostgreSQL's infinity.
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
@@ -15,8 +15,10 @@ from django.db import connections
 from django.db.models import CharField, DateField, DateTimeField, F, Func
 from django.utils.dateparse import parse_date, parse_datetime
 
+from ..protocol.rules import InvalidSitemap
 from ..protocol.times import FIRST_YEAR, LAST_YEAR, UTC, aware, implausible
 from ..providers.lookups import AnyQuerySet, output_field
+from .rows import RowBatch, Rows
 
 _AS_STORED = {
     "sqlite": "CAST({0} AS text)",
@@ -101,3 +103,24 @@ class DateColumn:
             elif moment := parse_datetime(selected):
                 return aware(moment, self._zone) if self._zone else moment
         raise implausible(selected, "lastmod")
+
+    def value_or_last(self, selected: Any) -> Any:
+        with suppress(InvalidSitemap):
+            return self.value(selected)
+        return datetime.max.replace(tzinfo=self._zone) if self.has_time else date.max
+
+
+def with_any_dates(
+    rows: Rows, expressions: Mapping[str, Any], start: Any, stop: Any
+) -> Iterator[RowBatch]:
+    """Instances whose dates are read as text. An impossible one becomes the last that there is."""
+    fields = rows.queryset.model._meta.concrete_fields
+    names = [each.name for each in fields if isinstance(each, DateField) and not each.primary_key]
+    columns = {name: DateColumn(rows.queryset, name) for name in names}
+    texts = {f"{name}_as_text": column.expression(exact=True) for name, column in columns.items()}
+    others = {name: each for name, each in expressions.items() if name not in columns}
+    for batch in Rows(rows.queryset.defer(*names)).objects(others | texts, 1_000, start, stop):
+        for name, column in columns.items():
+            for row, text in zip(batch.objects, batch.columns[f"{name}_as_text"], strict=True):
+                vars(row)[name] = text and column.value_or_last(text)
+        yield batch

@@ -14,7 +14,7 @@ from ..providers.log import BAD_ROW
 from ..providers.lookups import AnyQuerySet, alias, is_translated, load_translations
 from ..providers.pages import page_address
 from ..sites.site import Site, in_language
-from .dates import DateColumn
+from .dates import DateColumn, with_any_dates
 from .related import load_by_batch
 from .rows import RowBatch, Rows, yields_instances
 from .shortcuts import NeedsInstances, Shortcut, shortcut
@@ -85,19 +85,25 @@ class Hooks:
         self, rows: Rows, start: Any, stop: Any, also: Mapping[str, Any], exact: bool
     ) -> Iterator[RowBatch]:
         """`also` names more expressions to read, and `exact` keeps the microseconds of dates."""
-        if self._shortcuts and self._trusted <= 0:
-            self._compare(rows, start, stop)
-        expressions = {**self._expressions(exact), **also}
         size = 8_000 // max(len(self.rules.languages.codes), 2)
         # A hook's images and pages have no bound, and whole rows can be large.
         size = min(size, 500) if self.rules.hooks.keys() & {"images", "urls"} else size
-        if self._reasons():
-            found = self._objects(rows, expressions, min(size, 1_000), start, stop)
-        else:
-            found = rows.columns(expressions, size, start, stop)
-        for batch in found:
-            self._trusted -= len(batch.keys)
-            yield batch
+        try:
+            if self._shortcuts and self._trusted <= 0:
+                self._compare(rows, start, stop)
+            read, size = (
+                (rows.objects, min(size, 1_000)) if self._reasons() else (rows.columns, size)
+            )
+            for batch in read({**self._expressions(exact), **also}, size, start, stop):
+                self._trusted -= len(batch.keys)
+                start = batch.keys[-1]
+                yield batch
+        except (DataError, ValueError):
+            # The driver may have met a date that Python cannot hold, which must cost only itself.
+            if not yields_instances(rows.queryset):
+                raise
+            self._shortcuts, self._obstacles["dates"] = {}, "a row has an impossible date"
+            yield from with_any_dates(rows, {**self._expressions(exact), **also}, start, stop)
 
     def prepare(self, batch: RowBatch) -> None:
         instances = [each for each in batch.objects if isinstance(each, Model)]
@@ -159,24 +165,9 @@ class Hooks:
             expressions[LASTMOD] = self.dates.expression(exact=exact)
         return expressions
 
-    def _objects(
-        self, rows: Rows, expressions: Mapping[str, Any], size: int, start: Any, stop: Any
-    ) -> Iterator[RowBatch]:
-        try:
-            for batch in rows.objects(expressions, size, start, stop):
-                start = batch.keys[-1]
-                yield batch
-        except (DataError, ValueError):
-            # The driver may have met a date that Python cannot hold, which must cost only itself.
-            if not self.dates or "__" in self.dates.lookup or not yields_instances(rows.queryset):
-                raise
-            yield from Rows(rows.queryset.defer(self.dates.lookup)).objects(
-                expressions, size, start, stop
-            )
-
     def _compare(self, rows: Rows, start: Any, stop: Any) -> None:
         """Give up each shortcut whose results for a few rows are not those of real instances."""
-        batch = next(self._objects(rows, self._expressions(False), _SAMPLE, start, stop), None)
+        batch = next(rows.objects(self._expressions(False), _SAMPLE, start, stop), None)
         if batch is None:
             return
         self._trusted = _TRUSTED_FOR

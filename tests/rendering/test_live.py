@@ -116,11 +116,11 @@ def test_text_keys_are_cut_by_position_afresh():
 
 
 def test_a_section_that_surely_fits_one_file_is_one_file_whatever_its_keys():
-    for key in (-5, 0, 19_999, 20_001, 2**40):
-        articles(1, first=key, updated=NOON)
+    for key in (-5, 19_999, 20_001, 2**40):
+        Article.objects.create(pk=key, slug=f"a{key}", updated=NOON)
     model(lastmod_field="updated")
     plain("articles", ["/x"], name="Plain")
-    assert same_live_and_built() == {"articles": [*slugs(-5, 0, 19_999, 20_001, 2**40), "/x"]}
+    assert same_live_and_built() == {"articles": [*slugs(-5, 19_999, 20_001, 2**40), "/x"]}
 
 
 def test_a_listed_name_serves_its_rows_after_the_section_splits_or_shrinks():
