@@ -1,5 +1,6 @@
 """One exchange with a search engine, against a server that misbehaves."""
 
+import os
 import threading
 import time
 from contextlib import suppress
@@ -30,6 +31,7 @@ def server(monkeypatch):
     server.url = f"http://127.0.0.1:{server.server_port}/"
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
     monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)  # Loading them would take most of the time.
     monkeypatch.setattr(http, "time", SimpleNamespace(sleep=server.waits.append))
     threads = set(threading.enumerate())
     yield server

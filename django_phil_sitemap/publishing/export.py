@@ -10,11 +10,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from django.core.files import locks
+from django.urls import NoReverseMatch, reverse
 
 from ..conf import conf
 from ..protocol.names import public_name
 from ..protocol.writer import STYLESHEET, stylesheet
 from ..rendering.index import site_index
+from ..rendering.live import Live
+from ..sites.context import as_site
+from ..sites.site import Site
 from .errors import Damaged
 from .manifest import FOLDER as MANIFESTS
 from .published import Published, read_file, read_published
@@ -60,8 +64,11 @@ def export_warning(store: Store, published: Published) -> str | None:
 
 def _write_files(store: Store, published: Published, folder: Path) -> None:
     last = {STYLESHEET: stylesheet()} if conf.stylesheet else {}
-    if index := site_index(store.site, published.listing()):
-        last["sitemap.xml"] = index
+    live = as_site(store.site, lambda: _live_files(store.site, published)) if published.live else {}
+    if live is not None:
+        last |= {public_name(name): xml for name, xml in live.items()}
+        if index := site_index(store.site, published.listing(live)):
+            last["sitemap.xml"] = index
     names = {*map(public_name, published.files), *last}
     ledger = folder / _LEDGER
     earlier = set(filter(_OURS, ledger.read_text().split())) if ledger.exists() else set()
@@ -71,9 +78,19 @@ def _write_files(store: Store, published: Published, folder: Path) -> None:
         _replace(folder / public_name(name), gzip.decompress(read_file(store, file)))
     for name, content in last.items():
         _replace(folder / name, content)
-    for name in earlier - names:
+    for name in sorted(earlier - names, reverse=True):  # The index before its files.
         (folder / name).unlink(missing_ok=True)
     _replace(ledger, _lines(names))
+
+
+def _live_files(site: Site, published: Published) -> dict[str, bytes] | None:
+    """None if the views serve them, and so the index too: only it can follow their names."""
+    with suppress(NoReverseMatch):
+        reverse("phil_sitemap:index")
+        return None
+    live = Live(site, only_live=True)
+    names = (name for section in sorted(published.live) for name in live.files(section))
+    return {name: xml for name in names if (xml := live.read(name))}
 
 
 def _record(store: Store, published: Published, folder: Path) -> None:

@@ -120,3 +120,15 @@ def test_the_web_server_can_read_an_export_whatever_the_umask(tmp_path):
         os.umask(umask)
     made = [tmp_path / "new", *(tmp_path / "new").rglob("*")]
     assert {(p.is_dir(), p.stat().st_mode & 0o777) for p in made} == {(True, 0o755), (False, 0o644)}
+
+
+def test_an_index_with_live_sections_is_left_to_the_views_if_there_are_any(tmp_path, settings):
+    plain("pages", ["/"])
+    build_sitemaps(export=(out := tmp_path / "out"))
+    plain("news", numbered(2), live=True, per_file=1)
+    plain("empty", [], live=True)
+    build_sitemaps(export=out)
+    assert [path.name for path in out.glob("*.xml")] == ["sitemap-pages.xml"]
+    settings.ROOT_URLCONF = type("Urls", (), {"urlpatterns": []})
+    build_sitemaps(export=out)
+    assert exported(out) == ["/", *numbered(2)]

@@ -12,7 +12,7 @@ from http.client import HTTPConnection
 import pytest
 
 from ..helpers import BASE, paths
-from ..project import ROOT, fetch, free_port, is_listening, wait_until
+from ..project import ARTICLES, ROOT, fetch, free_port, is_listening, wait_until
 
 SERVERS = {
     "gunicorn": "-m gunicorn -w 2 --threads 4 -b 127.0.0.1:{} --no-control-socket application:wsgi",
@@ -126,8 +126,11 @@ def test_the_manuals_nginx_snippet(project, nginx):
     assert paths(fetch(f"{url}-news.xml")[1]) == ["/today/"]
     assert fetch(f"{url}-articles.txt")[1].startswith(f"{BASE}/s/a1/\n".encode())
     assert fetch(f"{url}-nope.xml")[0] == 404
-    project.stop()
     assert paths(fetch(f"{url}.xml")[1]) == ["/sitemap-articles.xml", "/sitemap-news.xml"]
+    project.stop()
+    project.write("sitemaps.py", ARTICLES)
+    project.manage("build_sitemaps", "--export", f"{project.folder}/export")
+    assert paths(fetch(f"{url}.xml")[1]) == ["/sitemap-articles.xml"]
     assert len(paths(fetch(f"{url}-articles.xml")[1])) == 3
     wanted = {"Content-Encoding": "gzip", "Cache-Control": "max-age=300", "X-Own": "yes"}
     for path in ("/sitemap-articles.xml", "/sitemap.css"):
