@@ -26,6 +26,7 @@ from .helpers import (
     store,
 )
 from .project import PEAK
+from .testapp.models import Article
 
 ROBOTS = f"User-agent: *\nDisallow:\nSitemap: {BASE}/sitemap.xml\n"
 answers, fetched = {}, []
@@ -254,6 +255,12 @@ def test_fetched_pages(response, code):
     assert list(audit()) == ([code] if code else [])
 
 
+def test_a_page_cannot_steer_the_terminal():
+    plain("pages", ["/a"])
+    answers["/a"] = lambda: HttpResponse("<link rel=canonical href='x:\x1b[2J'>")
+    assert audit() == {"canonical": ["/a (names x:\\x1b[2J)"]}
+
+
 def test_the_sample_is_taken_from_all_over_each_section():
     plain("a", numbered(300, "a"), per_file=100)
     plain("b", numbered(3, "b"))
@@ -303,18 +310,19 @@ def test_a_provider_that_fails():
         command("--base-url=nope", name="audit_sitemaps")
 
 
-def test_a_live_section_that_is_not_one_file():
+def test_the_live_sections_of_a_build_are_read_as_they_are_listed():
     plain("empty", [], live=True)
     plain("split", numbered(2), live=True, per_file=1)
     build_sitemaps()
-    assert audit() == {"live-section": ["empty (0 files)", "split (2 files)"]}
+    assert command(name="audit_sitemaps").startswith("Pages: 2. Files: 2. Fetched: 2. Errors: 0.")
 
 
 @pytest.mark.django_db
-def test_a_listed_file_with_only_bad_rows():
-    articles(1)
-    model(get_location=lambda self, obj: None)
-    assert audit()["empty-file"] == ["/sitemap-articles.xml"]
+def test_a_live_file_that_loses_its_rows_after_it_is_listed():
+    articles(3)
+    model(get_location=lambda self, obj: f"/{obj.pk}", per_file=2)
+    answers["/1"] = lambda: Article.objects.filter(pk=3).delete() and HttpResponse()
+    assert audit("--all") == {"empty-file": ["/sitemap-articles_1.xml"]}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

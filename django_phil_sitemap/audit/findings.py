@@ -64,11 +64,6 @@ KINDS = {
         "Unlisted addresses were not fetched",
         "Raise --missing-limit, or see above why robots.txt could not be read.",
     ),
-    "live-section": (
-        WARNING,
-        "Live sections are not one file, as the built index says",
-        "An empty one is 404 for now. Narrow a split one, or build it.",
-    ),
 }
 
 
@@ -95,8 +90,13 @@ class Audit:
         finding = self.findings[code]
         finding.count += 1
         if len(finding.examples) < EXAMPLES:
-            finding.examples.append(example)
+            finding.examples.append(printable(example))
 
     def at(self, level: str) -> list[Finding]:
         found = (self.findings.get(code) for code in KINDS)
         return [finding for finding in found if finding and finding.level == level]
+
+
+def printable(text: str) -> str:
+    """Pages and errors can hold a terminal's control codes."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

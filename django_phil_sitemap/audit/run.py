@@ -95,8 +95,6 @@ class _SiteAudit:
 
     def _check_section(self, section: str) -> None:
         names = list(as_site(self.site, lambda: self.files.files(section)))
-        if self.files.published and not self.files.is_built(section) and names != [section]:
-            self.audit.add("live-section", f"{section} ({len(names)} files)")
         self._check_allowed("robots-sitemap", map(self.site.file_url, names))
         sample = _Sample(self.sample or 0, section)
         for name in names:
