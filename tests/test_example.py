@@ -17,16 +17,21 @@ PAGES = {
 }
 
 
-def start_example(project):
-    port = free_port()
+def fill_example(project, port):
     project.env.update(
         DJANGO_SETTINGS_MODULE="observatory.settings",
         PYTHONPATH=str(ROOT / "example_project"),
         EXAMPLE_DATA=str(project.folder),
         EXAMPLE_BASE_URL=f"http://localhost:{port}",
     )
-    project.manage("migrate")
-    project.manage("fill_almanac")
+    project.python("""
+        from django.core.management import call_command
+        call_command("migrate"), call_command("fill_almanac")
+    """)
+
+
+def start_example(project):
+    fill_example(project, port := free_port())
     project.start("-m", "django", "runserver", "--noreload", f"127.0.0.1:{port}", port=port)
     return f"http://localhost:{port}"
 
@@ -45,6 +50,9 @@ def test_a_crawler_finds_exactly_the_pages_and_the_audit_is_clean(project, built
         "Night 120",
     ]
     images = {image.loc for page in found for image in page.images or ()}
-    assert {fetch(url)[0] for url in [*images, *(base + path for path in PAGES)]} == {200}
-    audit = json.loads(project.manage("audit_sitemaps", "--all", "--format=json").stdout)
-    assert (audit["findings"], audit["fetched"]) == ([], len(found))
+    assert {fetch(url)[0] for url in images} == {200}  # The audit fetches the pages.
+    audit = json.loads(
+        project.manage("audit_sitemaps", "--all", "--missing", "--format=json").stdout
+    )
+    # Also robots.txt and sitemap.xml, which have a pattern and a link, and are no pages.
+    assert (audit["findings"], audit["fetched"]) == ([], len(found) + 2)

@@ -1,4 +1,4 @@
-"""The stylesheet, in Chromium. Set SCREENSHOTS to a folder to keep a picture of each view."""
+"""The stylesheet and the admin page, in Chromium. Set SCREENSHOTS to a folder to keep pictures."""
 
 import os
 import shutil
@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from selenium import webdriver
+from selenium.webdriver.common.by import By
 
+from ..project import wait_until
 from ..test_example import start_example
 
 FLAGS = [
@@ -64,3 +66,60 @@ def test_the_index_and_parts_are_tables_in_light_and_dark(project, browser):
     assert each("title, name", "getComputedStyle(e).display != 'none' && e.checkVisibility()")[
         :2
     ] == [False, True]
+
+
+MANY = """
+    from django_phil_sitemap import UrlProvider, build_sitemaps, register
+
+    @register
+    class Many(UrlProvider):
+        def provide(self, container, section):
+            for number in range(2_000):
+                container.add(self.url(f"/many/{number}/"), f"many-{number}")
+
+    build_sitemaps()
+"""
+
+
+def test_the_admin_page(project, browser):
+    def submit(**values):
+        for name, value in values.items():
+            field = browser.find_element(By.NAME, name)
+            field.clear()
+            field.send_keys(value)
+        follow(field.find_element(By.XPATH, "ancestor::form//*[@type='submit']"))
+
+    def follow(element):
+        before = browser.current_url
+        element.click()
+        wait_until(lambda: browser.current_url != before)
+
+    def style(selector, name):
+        return browser.find_element(By.CSS_SELECTOR, selector).value_of_css_property(name)
+
+    base = start_example(project)
+    project.env["DJANGO_SUPERUSER_PASSWORD"] = "a-dummy-password"
+    project.manage("createsuperuser", "--noinput", "--username=admin", "--email=a@example.com")
+    project.manage("build_sitemaps")
+    browser.set_window_size(1200, 1060)
+    browser.get(f"{base}/admin/")
+    submit(username="admin", password="a-dummy-password")
+    admins_own = style("caption", "background-color")
+    follow(browser.find_element(By.LINK_TEXT, "Sitemap status"))
+    submit(address="/log/13/")
+    assert "Log leaves out almanac.Entry 13" in browser.find_element(By.ID, "explanation").text
+    assert style("#sections caption", "background-color") == admins_own != "rgba(0, 0, 0, 0)"
+    if folder := os.environ.get("SCREENSHOTS"):
+        Path(folder, "admin.png").write_bytes(browser.get_screenshot_as_png())
+
+    markup = '/"><script>document.title = "ran"</script>' + "x" * 300
+    submit(address=markup)
+    assert markup in browser.find_element(By.ID, "explanation").text and browser.title != "ran"
+    project.python(MANY)
+    wait_until(lambda: browser.refresh() or "Sections: 2,005" in browser.page_source)
+    assert len(browser.find_elements(By.CSS_SELECTOR, "#sections tbody tr")) == 2_000
+    overflow = "const e = document.querySelector('#content'); return e.scrollWidth - e.clientWidth"
+    assert browser.execute_script(overflow) == 0
+    follow(browser.find_element(By.CSS_SELECTOR, ".paginator a"))
+    follow(browser.find_element(By.LINK_TEXT, "sky-winter"))
+    assert browser.current_url == f"{base}/sitemap-sky-winter.xml"

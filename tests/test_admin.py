@@ -1,0 +1,128 @@
+"""The admin page, in the example project, since the suite's own has no admin."""
+
+import json
+
+import pytest
+from lxml import html
+
+from .project import Project
+from .test_example import fill_example
+
+PAGE = "/admin/django_phil_sitemap/sitemapstatus/"
+MARKUP = "<img src=x onerror=alert(1)>"
+VISITS = f"""
+import json, logging, sys
+from django.conf import settings
+from django.contrib.auth.models import Permission, User
+from django.core.management import call_command
+from django.db import connection
+from django.test import Client, override_settings
+from django.utils import timezone
+loaded = [name for name in sys.modules if name.startswith("django_phil_sitemap.")]
+from django_phil_sitemap import ModelProvider, UrlProvider, build_sitemaps, register
+from django_phil_sitemap.notify import outbox
+from almanac.models import Entry
+
+logging.disable()
+seen = {{"loaded": loaded}}
+def client(**flags):
+    made = Client(headers={{"host": "localhost"}})
+    if flags:
+        made.force_login(User.objects.create(username=str(flags), is_staff=True, **flags))
+    return made
+root, staff = client(is_superuser=True), client(is_superuser=False)
+User.objects.get(is_superuser=False).user_permissions.set(Permission.objects.all())
+def visit(name, who=root, path={PAGE!r}, method="get", **query):
+    response = getattr(who, method)(path, query)
+    seen[name] = response.status_code, response.text
+
+call_command("makemigrations", "django_phil_sitemap", check=True, verbosity=0)
+seen["stored"] = [
+    *connection.introspection.table_names(), *Permission.objects.values_list("codename", flat=True)
+]
+visit("index", path="/admin/"); visit("staff index", staff, "/admin/")
+visit("anonymous", client()); visit("staff", staff); visit("post", method="post")
+visit("add", path={PAGE!r} + "add/")
+visit("live")
+
+@register
+class Odd(ModelProvider):
+    section, queryset = "odd", Entry.objects.all()
+    def get_location(self, obj):
+        return {"mailto:" + MARKUP!r} if obj.pk == 7 else f"/odd/{{obj.pk}}/"
+settings.PHIL_SITEMAP_INDEXNOW_KEY = "a-key-0123456789"
+build_sitemaps()
+visit("built", address="localhost:8000/log/7/")
+visit("markup", address={'"><b>/' + MARKUP!r}); visit("bad address", address={"mailto:" + MARKUP!r})
+next(settings.BASE_DIR.glob(".sitemaps/*/files/odd.*")).unlink()
+told = outbox.IndexNowStatus(timezone.now(), 10_000, "failed", {MARKUP!r}, 2_500)
+outbox.Outbox.status = lambda self: told
+visit("checked", check="")
+
+sites = ["http://localhost:8000", "https://b.example"]
+with override_settings(PHIL_SITEMAP_BASE_URL=None, PHIL_SITEMAP_SITES=sites):
+    visit("other site", site=sites[1], address="/log/7/"); visit("no site", site="https://c.example")
+
+broken = {{"BACKEND": "django.core.files.storage.FileSystemStorage", "OPTIONS": {{"location": "/dev/null"}}}}
+with override_settings(STORAGES={{**settings.STORAGES, "sitemaps": broken}}):
+    visit("down", address="/log/7/")
+print(json.dumps(seen))
+"""  # noqa: E501
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("admin") / "project")
+    fill_example(project, 8000)
+    return json.loads(project.python(VISITS).stdout)
+
+
+def text(visit, element="content-main"):
+    status, page = visit
+    assert status == 200
+    return " ".join(html.fromstring(page).get_element_by_id(element).text_content().split())
+
+
+def test_it_is_on_the_index_for_superusers_only_and_changes_nothing(seen):
+    assert PAGE in seen["index"][1] and "Sitemap status" in text(seen["index"])
+    assert "sitemap" not in text(seen["staff index"]).lower()
+    statuses = {name: seen[name][0] for name in ("anonymous", "staff", "post", "add")}
+    assert statuses == {"anonymous": 302, "staff": 403, "post": 405, "add": 404}
+    assert "auth_user" in seen["stored"] and "sitemap" not in str(seen["stored"])
+    assert sorted(seen["loaded"]) == ["django_phil_sitemap.admin", "django_phil_sitemap.apps"]
+
+
+def test_a_live_site(seen):
+    assert "Live: it has no build" in text(seen["live"]) and "No key is set" in text(seen["live"])
+    assert "log_0 · log_1 · log_2" in text(seen["live"], "sections")
+
+
+def test_a_built_site(seen):
+    page = seen["built"]
+    assert "Built 0 minutes ago." in text(page) and "Nothing has been sent" in text(page)
+    assert "log Built 0 minutes ago 119 3 log_0 · log_1 · log_2" in text(page, "sections")
+    assert text(page, "sections").endswith(" 1 news")
+    assert 'href="http://localhost:8000/sitemap-log_2.xml"' in page[1]
+    assert "Skipped rows: 1" in text(page) and "Odd, row 7" in text(page, "skipped")
+    assert "Listed in http://localhost:8000/sitemap-log_0.xml<url>" in text(page, "explanation")
+    assert "Listed by almanac.sitemaps.Log" in text(page, "explanation")
+    told = f"Failed 0 minutes ago. Accepted: 10,000 pages. {MARKUP} 2,500 still to send."
+    assert told in text(seen["checked"])
+    assert "it is missing" in text(seen["checked"])
+
+
+@pytest.mark.parametrize("name", ["built", "checked", "markup", "bad address"])
+def test_text_stays_text(seen, name):
+    assert MARKUP in text(seen[name])
+    assert not html.fromstring(seen[name][1]).xpath("//*[@onerror] | //b")
+
+
+def test_several_sites(seen):
+    assert "https://b.example/sitemap-log_0.xml" in text(seen["other site"], "explanation")
+    assert seen["no site"][0] == 404
+
+
+def test_with_the_storage_down(seen):
+    page = text(seen["down"])
+    assert "Could not list" in page and "State Unknown." in page
+    assert "Not listed in what could be read" in page and "Listed by almanac" in page
