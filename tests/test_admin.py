@@ -66,6 +66,17 @@ with override_settings(PHIL_SITEMAP_BASE_URL=None, PHIL_SITEMAP_SITES=sites):
 broken = {{"BACKEND": "django.core.files.storage.FileSystemStorage", "OPTIONS": {{"location": "/dev/null"}}}}
 with override_settings(STORAGES={{**settings.STORAGES, "sitemaps": broken}}):
     visit("down", address="/log/7/")
+
+from django.contrib.admin import AdminSite
+from django.urls import include, path
+from django_phil_sitemap.admin import SitemapStatus, SitemapStatusAdmin
+(own := AdminSite("own")).register(SitemapStatus, SitemapStatusAdmin)
+class Urls:
+    urlpatterns = [path("admin/", own.urls), path("", include("django_phil_sitemap.urls"))]
+guard = "django.contrib.auth.middleware.LoginRequiredMiddleware"
+with override_settings(ROOT_URLCONF=Urls, MIDDLEWARE=[*settings.MIDDLEWARE, guard]):
+    visit("own site")
+    seen["login"] = client().get({PAGE!r})["Location"]
 print(json.dumps(seen))
 """  # noqa: E501
 
@@ -126,3 +137,8 @@ def test_with_the_storage_down(seen):
     page = text(seen["down"])
     assert "Could not list" in page and "State Unknown." in page
     assert "Not listed in what could be read" in page and "Listed by almanac" in page
+
+
+def test_on_an_admin_site_of_the_projects_own(seen):
+    assert "log_0" in text(seen["own site"], "sections")
+    assert seen["login"].startswith("/admin/login/")
