@@ -18,8 +18,8 @@ from ..publishing.errors import BuildError
 from ..publishing.report import Report
 from ..signals import sitemaps_built
 from ..sites.resolver import base_urls, why_not_served
-from .build import Build, Outcome
-from .plan import Options, Result, Ticket, after_commit
+from .build import Build
+from .plan import Options, Outcome, Result, Ticket, after_commit
 from .plan import one_error as one_error
 from .refresh import Refresh, key_field
 
@@ -85,8 +85,10 @@ def refresh_sitemaps(
 
     if checked:
         database = router.db_for_write(chosen)
-        waits = transaction.get_connection(database).in_atomic_block
-        transaction.on_commit(refresh, database, robust=True) if waits else refresh()
+        if transaction.get_connection(database).in_atomic_block:
+            transaction.on_commit(refresh, database, robust=True)
+        else:
+            refresh()
     return report
 
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
 from shutil import rmtree
@@ -32,6 +31,7 @@ from . import verdict
 from .numbering import whole_section
 from .plan import (
     Options,
+    Outcome,
     Result,
     StoredFile,
     Ticket,
@@ -45,15 +45,6 @@ from .refresh import Refresh, left_undone
 T = TypeVar("T")
 _REASONS_KEPT = 200
 _CATCH_UPS = 10
-
-
-@dataclass
-class Outcome:
-    """What is kept of a build once the next site's has begun."""
-
-    report: SiteReport
-    failure: BuildError | None = None
-    awaits_commit: bool = False
 
 
 class Build:
@@ -220,10 +211,9 @@ class Build:
         verdict.fill_in(report, renderer, results, manifest.all_files, before, after)
         verdict.check_rows(totals, after, bool(refresh))
         verdict.check_index(renderer, after)
-        if refresh and not self.options.force:
-            verdict.check_losses(renderer, before, after, None, len(refresh.keys))
-        elif not self.options.force:
-            verdict.check_losses(renderer, before, after, ticket.sections, None)
+        if not self.options.force:
+            rows = len(refresh.keys) if refresh else None
+            verdict.check_losses(renderer, before, after, ticket.sections, rows)
         if ticket.live:
             report.notes.append(f"Live, so rendered on request: {', '.join(ticket.live)}.")
         self._made = {blob.stored for result in results for _, blob in result.files}

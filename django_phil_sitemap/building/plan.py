@@ -1,4 +1,4 @@
-"""What a build is to do, and what its jobs give. All of it goes through JSON."""
+"""What a build is to do, and what its steps pass to each other."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +16,7 @@ from ..providers.log import RowLog
 from ..publishing.blobs import Blob
 from ..publishing.errors import BuildError, StorageFault
 from ..publishing.published import Published
+from ..publishing.report import SiteReport
 from ..readers.jobs import Job, RenderedFile
 from ..rendering.renderer import ProviderError, Renderer
 
@@ -73,6 +74,15 @@ class Result:
     def section(self) -> str:
         """The section that its bad rows are counted under, if it has any section."""
         return next(iter(self.job.sections or [file.section for file, _ in self.files]), "")
+
+
+@dataclass
+class Outcome:
+    """What is kept of a build once the next site's has begun."""
+
+    report: SiteReport
+    failure: BuildError | None = None
+    awaits_commit: bool = False
 
 
 @contextmanager

@@ -130,12 +130,14 @@ def check_losses(
 
 def skipped_rows(results: Iterable[Result], reasons: int) -> list[Skipped]:
     """What a manifest keeps: every count, and this many reasons in all."""
-    found = []
+    found, start = [], None
     for result in results:
+        # A range that makes no file becomes part of the one before it.
+        start = result.job.start if result.files or result.job.start is None else start
         if (log := result.log).skipped:
             kept = log.reasons[:reasons]
             reasons -= len(kept)
-            found.append(Skipped(log.provider, result.section, result.job.start, log.skipped, kept))
+            found.append(Skipped(log.provider, result.section, start, log.skipped, kept))
     return found
 
 

@@ -1,7 +1,5 @@
 from typing import TYPE_CHECKING
 
-from ..rendering.renderer import OutputError
-
 if TYPE_CHECKING:
     from .report import Report
 
@@ -12,7 +10,7 @@ class BuildError(Exception):
     report: "Report | None" = None
 
 
-class StorageFault(OutputError):
+class StorageFault(Exception):
     """The storage failed, or what it holds is damaged."""
 
 

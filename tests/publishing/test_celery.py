@@ -5,9 +5,12 @@ tests/services/test_celery.py has Redis and real workers.
 
 import json
 import sys
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import pytest
 from celery import Celery
+from django.core.files.storage import FileSystemStorage
 from django.core.management import CommandError
 
 from django_phil_sitemap import BuildError, build_sitemaps, unregister
@@ -15,7 +18,7 @@ from django_phil_sitemap import celery as tasks
 from django_phil_sitemap.building.build import Build
 from django_phil_sitemap.celery import publish_build, run_job
 
-from ..helpers import articles, command, crawl, model, pages, plain, published, store
+from ..helpers import BASE, articles, command, crawl, model, pages, plain, published, store
 
 pytestmark = pytest.mark.django_db
 
@@ -127,6 +130,36 @@ def test_the_refresh_task(queued):
     articles(1, first=7)
     answer = tasks.refresh_sitemaps.delay("testapp.Article", [7]).get()
     assert through_json(answer)["sites"][0]["published"] and "/s/a7/" in pages()
+
+
+tenant = ContextVar("tenant")
+
+
+@contextmanager
+def as_tenant(base_url):
+    token = tenant.set(base_url.partition("://")[2])
+    yield
+    tenant.reset(token)
+
+
+class TenantStorage(FileSystemStorage):
+    @property
+    def location(self):
+        return f"{self.base_location}/{tenant.get()}"
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_storage_that_depends_on_the_tenant_is_only_used_as_one(queued, settings, tmp_path):
+    storage = {"BACKEND": f"{__name__}.TenantStorage", "OPTIONS": {"location": tmp_path}}
+    settings.STORAGES = {"sitemaps": storage}
+    settings.PHIL_SITEMAP_BASE_URL, settings.PHIL_SITEMAP_SITES = None, [BASE]
+    settings.PHIL_SITEMAP_SITE_CONTEXT = f"{__name__}.as_tenant"
+    command()
+    command("--celery")
+    tasks.refresh_sitemaps("testapp.Article", [1])
+    assert "is published in" in command("--status")
+    assert "is now rendered live" in command("--unpublish")
+    assert len(list(tmp_path.glob("example.com/*/manifests/*"))) == 4
 
 
 def test_a_site_with_only_live_sections_has_no_jobs():

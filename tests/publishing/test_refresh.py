@@ -149,6 +149,16 @@ def test_bad_rows_are_weighed_against_all_of_the_providers():
         refresh(Article, articles(9, first=33, slug="not a slug"))
 
 
+def test_a_skipped_row_that_had_no_file_is_forgotten_once_it_is_mended():
+    articles(6)
+    articles(1, first=7, slug="not a slug")
+    model(per_file=3)
+    build_sitemaps()
+    assert sitemap_status()[0].skipped == 1
+    rename(7, "mended")
+    assert sitemap_status()[0].skipped == 0
+
+
 def test_only_its_own_rows_excuse_a_great_loss():
     keys = [row.pk for row in articles(300)]
     model()
