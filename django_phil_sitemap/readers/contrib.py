@@ -14,7 +14,6 @@ from ..protocol.pages import Url
 from ..protocol.rules import MAX_ENTRIES, invalid
 from ..protocol.values import language_code
 from ..protocol.writer import write_urls
-from ..providers.contrib_hosts import site_row, sitemap_for
 from ..providers.languages import Languages, LanguageSetting, Links, language_codes
 from ..providers.log import BAD_ROW
 from ..providers.lookups import AnyQuerySet
@@ -24,6 +23,7 @@ from ..providers.registry import ContribEntry
 from ..sites.site import Site
 from .base import SMALL, Reader, Sink, Windows
 from .hooks import RowRules
+from .hosts import site_row, sitemap_for, stock_base
 from .jobs import Job, Window, range_jobs
 from .rows import reads_by_key, yields_instances
 from .rowwise import RowReader
@@ -36,6 +36,10 @@ def contrib_reader(entry: ContribEntry, pages: PageMaker) -> Reader:
     sitemap = entry.sitemap
     if callable(sitemap) and not isinstance(sitemap, type):
         entry = entry._replace(sitemap=(sitemap := sitemap()))
+    if stock_base(sitemap, "wagtail.contrib.sitemaps.sitemap_generator"):
+        from .wagtail import wagtail_reader
+
+        return wagtail_reader(entry, pages)
     cls = sitemap if isinstance(sitemap, type) else type(sitemap)
     own = {} if sitemap is cls else getattr(sitemap, "__dict__", {})
     is_stock = all(
@@ -59,7 +63,7 @@ class ContribReader(Reader):
 
     @cached_property
     def sitemap(self) -> Any:
-        sitemap = sitemap_for(self._entry.sitemap, self.pages.site)
+        sitemap = sitemap_for(self._entry.sitemap)
         if not hasattr(sitemap, "get_urls") or not hasattr(type(sitemap), "paginator"):
             raise TypeError(f"{self._entry.sitemap!r} is not a django.contrib.sitemaps.Sitemap")
         vars(sitemap).pop("paginator", None)

@@ -87,10 +87,17 @@ def why_not_served(site: Site) -> str | None:
     return None
 
 
+def sites_table_is_a_tenants() -> bool:
+    """Whether django-tenants gives each tenant its own rows of the sites framework."""
+    return "django.contrib.sites" in getattr(settings, "TENANT_APPS", ())
+
+
 def _own_site() -> Site | None:
     """The address that a project with one site has given itself."""
     with suppress(InvalidSitemap):
-        return _from_setting() or _from_sites_framework(None)
+        return _from_setting() or (
+            None if sites_table_is_a_tenants() else _from_sites_framework(None)
+        )
     return None
 
 

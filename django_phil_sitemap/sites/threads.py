@@ -58,7 +58,7 @@ def _must_be_lent(connection: Any) -> bool:
     """Whether a second connection would see other rows, or wait for this one to leave a pool."""
     return connection.connection is not None and bool(
         connection.in_atomic_block
-        or not connection.get_autocommit()
+        or not connection.autocommit
         or (connection.vendor == "sqlite" and connection.is_in_memory_db())
         or connection.settings_dict["OPTIONS"].get("pool")
     )

@@ -21,7 +21,7 @@ from django_phil_sitemap import (
     register_contrib_sitemaps,
 )
 from django_phil_sitemap.providers import discovery, registry
-from django_phil_sitemap.providers.contrib_hosts import sitemap_for
+from django_phil_sitemap.readers.hosts import sitemap_for
 from django_phil_sitemap.sites.resolver import site_at, site_for
 from django_phil_sitemap.sites.site import in_language
 
@@ -396,5 +396,5 @@ def test_a_stock_class_is_told_its_site_and_the_users_class_does_not_notice(sett
     entry.hidden = "/hidden/"
     site = site_at("https://b.example")
     with site.pinned():
-        assert [page.url for page in sitemap_for(entry, site).items()] == ["/b/"]
+        assert [page.url for page in sitemap_for(entry).items()] == ["/b/"]
     assert type(entry) is Narrowed

@@ -1,0 +1,98 @@
+"""Tells the sites framework, flatpages and django CMS which site is being rendered."""
+
+import copy
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
+from ..conf import conf
+from ..sites.resolver import current_site, sites_table_is_a_tenants
+from ..sites.site import Site
+
+# A stock class, and what takes the place of its items(), given that method and the object.
+Mend = tuple[Any, Callable[[Any, Any], Any]]
+
+
+def sitemap_for(entry: Any) -> Any:
+    """A mapping's entry as an object of the caller's own, which lists the pinned site's items."""
+    if callable(entry) and not isinstance(entry, type):
+        entry = entry()
+    for module, items in _READ_SITE_ID.items():
+        if stock := stock_base(entry, module):
+            return own_sitemap(entry, (stock, items))
+    return own_sitemap(entry)
+
+
+def own_sitemap(entry: Any, mend: Mend | None = None, **options: Any) -> Any:
+    """An object of a class, or a copy of an object, with these options and a mended stock class."""
+    if isinstance(entry, type):
+        return (_mended(entry, *mend) if mend else entry)(**options)
+    sitemap: Any = object.__new__(_mended(entry.__class__, *mend)) if mend else copy.copy(entry)
+    for name, value in {**(vars(entry) if mend else {}), **options}.items():
+        setattr(sitemap, name, value)
+    return sitemap
+
+
+def stock_base(entry: Any, module: str) -> type | None:
+    """The base from this module of a class or an object."""
+    cls = entry if isinstance(entry, type) else type(entry)
+    return next((base for base in reversed(cls.__mro__) if base.__module__ == module), None)
+
+
+def site_row(site: Site) -> Any:
+    """The `site` argument of get_urls(): a real row if there is one, which django CMS needs."""
+    row = _find_row(site) if apps.is_installed("django.contrib.sites") else None
+    if row is None:
+        return SimpleNamespace(domain=site.domain, name=site.domain, pk=None, id=None)
+    row = copy.copy(row)
+    row.domain = site.domain
+    return row
+
+
+def _find_row(site: Site) -> Any:
+    rows: Any = apps.get_model("sites.Site")._default_manager
+    matching = rows.filter(domain__iexact=site.domain).first()
+    if (conf.sites and not sites_table_is_a_tenants()) or not getattr(settings, "SITE_ID", None):
+        return matching or rows.filter(domain__iexact=site.host).first()
+    # A project with one site serves the pages of SITE_ID, whatever that row's domain says.
+    if matching and not (conf.base_url and Site.parse(conf.base_url) == site):
+        return matching
+    return rows.filter(pk=settings.SITE_ID).first()
+
+
+@cache
+def _mended(cls: type, stock: Any, items: Callable[[Any, Any], Any]) -> type:
+    """The class over a new stock class, so that its own super().items() is mended too."""
+    base = type(stock.__name__, (stock,), {"items": lambda self: items(stock.items, self)})
+    # It passes for the user's class, or super(self.__class__, self) would never end.
+    members = {"__module__": cls.__module__, "__class__": property(lambda self: cls)}
+    return type(cls.__name__, (base,) if cls is stock else (cls, base), members)
+
+
+def _flatpages(stock_items: Any, sitemap: Any) -> Any:
+    pages = apps.get_model("flatpages.FlatPage")._default_manager
+    site_id = site_row(current_site()).pk
+    return pages.filter(sites=site_id, registration_required=False) if site_id else pages.none()
+
+
+def _cms_pages(stock_items: Any, sitemap: Any) -> Any:
+    row = sitemap.site = site_row(current_site())
+    if row.pk is None:
+        raise ImproperlyConfigured(
+            f"django CMS needs a Site row with the domain {row.domain}. Add one, or limit the "
+            "class to its own hosts with register_contrib_sitemaps(..., sites=[...])."
+        )
+    # Before 5.1 it asks get_current_site(), so a copy of the method gets one that knows.
+    names = {**stock_items.__globals__, "get_current_site": lambda: row}
+    return FunctionType(stock_items.__code__, names, closure=stock_items.__closure__)(sitemap)
+
+
+_READ_SITE_ID = {
+    "django.contrib.flatpages.sitemaps": _flatpages,
+    "cms.sitemaps.cms_sitemap": _cms_pages,
+}

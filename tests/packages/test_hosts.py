@@ -1,0 +1,62 @@
+import sys
+
+import pytest
+
+from django_phil_sitemap import build_sitemaps, list_urls
+from django_phil_sitemap.providers import discovery
+
+from ..helpers import articles, command, get, locs, model, plain
+
+pytestmark = pytest.mark.django_db(transaction=True)
+WWW, DOCS = "https://www.example.com", "https://docs.example.com"
+EXPECTED = {
+    WWW + "/sitemap.xml": [WWW + "/s/a1/", WWW + "/s/a2/", WWW + "/jobs/"],
+    DOCS + "/v1/sitemap.xml": [
+        DOCS + "/v1/read/a1/",
+        DOCS + "/v1/read/a2/",
+        DOCS + "/v1/contents/",
+    ],
+}
+
+
+@pytest.fixture(autouse=True)
+def two_hosts(settings):
+    settings.PHIL_SITEMAP_BASE_URL, settings.PHIL_SITEMAP_SITES = None, [DOCS, WWW]
+    settings.MIDDLEWARE = [
+        "django_hosts.middleware.HostsRequestMiddleware",
+        "django_hosts.middleware.HostsResponseMiddleware",
+    ]
+    # Each test starts as a process that has not yet been asked for the second host.
+    sys.modules.pop("tests.packages.hosts.docs.sitemaps", None)
+    discovery._discover.cache_clear()
+    articles(2)
+    model(url_name="by-slug", url_fields=("slug",))
+    plain("jobs", ["/jobs/"], sites=["www.example.com"])
+
+
+def follow(address):
+    _, _, host, path = address.split("/", 3)
+    return locs(get(f"/{path}", host=host).content)
+
+
+def crawled():
+    return {index: [loc for file in follow(index) for loc in follow(file)] for index in EXPECTED}
+
+
+@pytest.mark.parametrize("parallel", [1, 2])
+def test_each_host_has_its_own_routes_and_registrations(parallel, django_assert_num_queries):
+    assert crawled() == EXPECTED
+    assert {site.index_url for site in build_sitemaps(parallel=parallel).sites} == set(EXPECTED)
+    with django_assert_num_queries(0):
+        assert crawled() == EXPECTED
+    assert [[url.loc for url in list_urls(base_url=url)] for url in (WWW, DOCS)] == [
+        *EXPECTED.values()
+    ]
+    assert DOCS + "/v1/sitemap.xml" in command("--status")
+
+
+def test_with_no_list_of_sites_the_request_and_base_url_agree(settings):
+    del settings.PHIL_SITEMAP_SITES
+    live = get("/v1/sitemap-articles.xml", host="docs.example.com").content
+    expected = [url.loc for url in list_urls(base_url="http://docs.example.com")]
+    assert locs(live) == expected[:2] == [f"http://docs.example.com/v1/read/a{n}/" for n in (1, 2)]
