@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .audit.explain import explain_address
     from .building import build_sitemaps, refresh_sitemaps
     from .building.status import sitemap_status
     from .protocol.memory import Sitemap, UrlContainer, XmlWriter
@@ -37,6 +38,7 @@ _MODULES = {
     "Video": "protocol.video",
     "XmlWriter": "protocol.memory",
     "build_sitemaps": "building",
+    "explain_address": "audit.explain",
     "list_urls": "rendering.renderer",
     "refresh_sitemaps": "building",
     "register": "providers.registry",
@@ -49,8 +51,8 @@ _MODULES = {
 __all__ = [
     "Alternate", "BuildError", "ChangeFrequency", "Image", "InvalidSitemap", "ModelProvider",
     "News", "Report", "Sitemap", "Url", "UrlContainer", "UrlProvider", "Video", "XmlWriter",
-    "build_sitemaps", "list_urls", "refresh_sitemaps", "register", "register_contrib_sitemaps",
-    "robots_txt", "sitemap_status", "sitemaps_built", "unregister",
+    "build_sitemaps", "explain_address", "list_urls", "refresh_sitemaps", "register",
+    "register_contrib_sitemaps", "robots_txt", "sitemap_status", "sitemaps_built", "unregister",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:
