@@ -21,6 +21,9 @@ class Bench:
         self.folder, self.rows = Path(folder), rows
         self.env = {
             **os.environ,
+            # As in a deployment, no case pays for compiling the modules that it imports.
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": str(self.folder / "bytecode"),
             "DJANGO_SETTINGS_MODULE": "benchmarks.settings",
             "BENCH_FOLDER": folder,
             "BENCH_DATABASE": database,

@@ -3,10 +3,9 @@
 A Url for each row would cost more than the rest of a build, so only `get_urls` makes them.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
-from functools import partial
-from itertools import chain, compress, islice
+from itertools import chain, compress, islice, repeat
 from typing import Any, NamedTuple
 
 from ..protocol import writer
@@ -34,12 +33,17 @@ class _Values(NamedTuple):
     images: Sequence[Sequence[str]]  # Empty if no row can have any.
     written: Sequence[str]  # The hints as XML.
 
-    def url(self, row: int, address: str, alternates: tuple[Alternate, ...], local: bool) -> Url:
-        images = as_images(self.images[row]) if self.images else ()
-        changefreq, priority = self.hints[row]
-        return checked_url(
-            address, self.moments[row], changefreq, priority, alternates, images, (), None, local
-        )
+    def urls(
+        self, rows: Iterable[int], locs: Iterable[str], alternates: Iterable[Any], local: bool
+    ) -> list[Url]:
+        moments, hints = self.moments, self.hints
+        images = list(map(as_images, self.images)) or [()] * len(hints)
+        return [
+            checked_url(
+                loc, moments[n], hints[n][0], hints[n][1], links, images[n], (), None, local
+            )
+            for n, loc, links in zip(rows, locs, alternates, strict=False)
+        ]
 
 
 class RowPages:
@@ -78,7 +82,7 @@ class RowPages:
             details = [a + writer.images(b) for a, b in zip(details, values.images, strict=True)]
         local = self._site.is_localhost
         return writer.write_columns(locs, values.lastmods, details, batch.keys)._replace(
-            urls=lambda: [values.url(row, loc, (), local) for row, loc in enumerate(locs)]
+            urls=lambda: values.urls(range(len(locs)), locs, repeat(()), local)
         )
 
     def _in_languages(self, batch: RowBatch) -> Iterator[Entries]:
@@ -113,14 +117,10 @@ class RowPages:
         )
 
         def urls() -> list[Url]:
-            local, groups = (
-                self._site.is_localhost,
-                [_alternates(links, n) for n in range(len(listed))],
-            )
-            return [
-                values.url(row, addresses[code][row], groups[row] * (code not in unlinked), local)
-                for row, code in versions
-            ]
+            groups = [_alternates(links, row) for row in range(len(listed))]
+            linked = (groups[row] * (code not in unlinked) for row, code in versions)
+            rows = (row for row, _ in versions)
+            return values.urls(rows, entries.locs, linked, self._site.is_localhost)
 
         return entries._replace(urls=urls)
 
@@ -235,12 +235,8 @@ class RowPages:
     ) -> tuple[Sequence[date | None], Sequence[str | None]]:
         pages, dates = self._pages, self._hooks.dates
         if dates:
-            selected = batch.columns[LASTMOD]
-            if not self._as_values and dates.are_written(selected):
-                return (), selected
-            values = map(partial(pages.attempt, dates.value), selected, locs)
-            moments = list(map(pages.lastmod, values, locs))
-        elif lookup := self._rules.lastmod_field:
+            return dates.read(batch.columns[LASTMOD], locs, pages, self._as_values)
+        if lookup := self._rules.lastmod_field:
             moments = list(map(pages.lastmod, self._column(batch, lookup), locs))
         else:
             moments = self._checked("lastmod", batch, locs)

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -16,27 +17,15 @@ from django.db.models import CharField, DateField, DateTimeField, F, Func
 from django.utils.dateparse import parse_date, parse_datetime
 
 from ..protocol.rules import InvalidSitemap
-from ..protocol.times import FIRST_YEAR, LAST_YEAR, UTC, aware, implausible
+from ..protocol.times import FIRST_YEAR, LAST_YEAR, UTC, aware, implausible, w3c
 from ..providers.lookups import AnyQuerySet, output_field
+from ..providers.pages import PageMaker
 from .rows import RowBatch, Rows
 
 _AS_STORED = {
     "sqlite": "CAST({0} AS text)",
     "postgresql": "CAST({0} AS text)",
     "mysql": "CAST({0} AS char)",
-}
-# W3C text for a usual time in UTC, and any other as it is stored.
-_AS_W3C = {
-    "sqlite": (
-        "CASE WHEN length({0}) IN (26, 19) THEN replace(substr({0}, 1, 19), ' ', 'T') || '+00:00' "
-        "ELSE CAST({0} AS text) END"
-    ),
-    "postgresql": (
-        "CASE WHEN {0} BETWEEN '1970-01-01 00:00+00' AND '9999-01-01 00:00+00' "
-        """THEN to_char({0} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00') """
-        "ELSE CAST({0} AS text) END"
-    ),
-    "mysql": "DATE_FORMAT({0}, '%%Y-%%m-%%dT%%T+00:00')",
 }
 
 
@@ -63,14 +52,13 @@ class DateColumn:
             hasattr(p, "tzinfo") for p in parts
         )
         self._stored = _AS_STORED.get(connection.vendor) if self.is_date and is_plain else None
-        in_utc = self.has_time and settings.USE_TZ and connection.timezone_name == "UTC"
-        self._w3c = _AS_W3C[connection.vendor] if self._stored and in_utc else self._stored
+        self._in_utc = settings.USE_TZ and connection.timezone_name == "UTC"
+        self._offset = "+00" if connection.vendor == "postgresql" else ""
 
-    def expression(self, source: Any = None, exact: bool = False) -> Any:
-        """What to select, for the column or an aggregate of it. `exact` keeps microseconds."""
-        form = self._stored if exact else self._w3c
+    def expression(self, source: Any = None) -> Any:
+        """What to select, for the column or an aggregate of it."""
         source = source or F(self.lookup)
-        return _Text(source, form=form) if form else source
+        return _Text(source, form=self._stored) if self._stored else source
 
     def newest_first(self, queryset: AnyQuerySet) -> AnyQuerySet:
         """The rows that have a plausible date."""
@@ -80,17 +68,42 @@ class DateColumn:
         dated = queryset.filter(**{f"{self.lookup}__gte": ends[0], f"{self.lookup}__lt": ends[1]})
         return dated.order_by(F(self.lookup).desc(), F("pk"))
 
-    def are_written(self, values: Sequence[Any]) -> bool:
-        """Whether all of these are valid W3C text already, or None."""
-        texts = [value for value in values if value is not None] if None in values else values
-        if not texts or not self._stored:
-            return not texts
-        if set(map(len, texts)) != {25 if self.has_time else 10} or " " in "".join(texts):
-            return False
+    def read(
+        self, selected: Sequence[Any], locs: Sequence[str], pages: PageMaker, as_values: bool
+    ) -> tuple[Sequence[date | None], Sequence[str | None]]:
+        """The dates of these pages, which may be left out unless `as_values`, and their texts."""
+        if (texts := self._written(selected)) is None:
+            values = map(partial(pages.attempt, self.value), selected, locs)
+            moments = list(map(pages.lastmod, values, locs))
+            return moments, [w3c(moment) if moment else None for moment in moments]
+        if as_values and self.has_time:
+            offset = "+00:00".removeprefix(self._offset)
+            return [parse_datetime(text + offset) if text else None for text in selected], texts
+        return [parse_date(text) if text else None for text in selected] if as_values else (), texts
+
+    def _written(self, selected: Sequence[Any]) -> Sequence[str | None] | None:
+        """W3C text cut from the stored text, if each is None or a usual date, or time in UTC."""
+        stored = list(filter(None, selected))
+        if not self._stored or not stored or (self.has_time and not self._in_utc):
+            return None
+        texts = selected
+        if self.has_time:
+            if not self._have_usual_offset(stored):
+                return None
+            texts = [text and f"{text[:10]}T{text[11:19]}+00:00" for text in selected]
+        dated = texts if len(stored) == len(texts) else list(filter(None, texts))
+        if set(map(len, dated)) != {25 if self.has_time else 10}:
+            return None
         with suppress(ValueError):
-            deque(map(datetime.fromisoformat, texts), maxlen=0)
-            return bool(str(FIRST_YEAR) <= min(texts) and max(texts) < str(LAST_YEAR + 1))
-        return False
+            deque(map(datetime.fromisoformat, dated), maxlen=0)
+            if str(FIRST_YEAR) <= min(dated) and max(dated) < str(LAST_YEAR + 1):
+                return texts
+        return None
+
+    def _have_usual_offset(self, stored: list[str]) -> bool:
+        if self._offset:
+            return "\n".join([*stored, ""]).count(f"{self._offset}\n") == len(stored)
+        return set(map(len, stored)) <= {19, 26}
 
     def value(self, selected: Any) -> Any:
         """What Django would have loaded."""
@@ -117,7 +130,7 @@ def with_any_dates(
     fields = rows.queryset.model._meta.concrete_fields
     names = [each.name for each in fields if isinstance(each, DateField) and not each.primary_key]
     columns = {name: DateColumn(rows.queryset, name) for name in names}
-    texts = {f"{name}_as_text": column.expression(exact=True) for name, column in columns.items()}
+    texts = {f"{name}_as_text": column.expression() for name, column in columns.items()}
     others = {name: each for name, each in expressions.items() if name not in columns}
     for batch in Rows(rows.queryset.defer(*names)).objects(others | texts, 1_000, start, stop):
         for name, column in columns.items():

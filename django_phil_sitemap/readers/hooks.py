@@ -82,9 +82,9 @@ class Hooks:
         return bool(self.dates) or not self.rules.hooks.keys() & {"lastmod", "urls"}
 
     def batches(
-        self, rows: Rows, start: Any, stop: Any, also: Mapping[str, Any], exact: bool
+        self, rows: Rows, start: Any, stop: Any, also: Mapping[str, Any]
     ) -> Iterator[RowBatch]:
-        """`also` names more expressions to read, and `exact` keeps the microseconds of dates."""
+        """`also` names more expressions to read."""
         size = 8_000 // max(len(self.rules.languages.codes), 2)
         # A hook's images and pages have no bound, and whole rows can be large.
         size = min(size, 500) if self.rules.hooks.keys() & {"images", "urls"} else size
@@ -94,7 +94,7 @@ class Hooks:
             read, size = (
                 (rows.objects, min(size, 1_000)) if self._reasons() else (rows.columns, size)
             )
-            for batch in read({**self._expressions(exact), **also}, size, start, stop):
+            for batch in read({**self._expressions(), **also}, size, start, stop):
                 self._trusted -= len(batch.keys)
                 start = batch.keys[-1]
                 yield batch
@@ -103,7 +103,7 @@ class Hooks:
             if not yields_instances(rows.queryset):
                 raise
             self._shortcuts, self._obstacles["dates"] = {}, "a row has an impossible date"
-            yield from with_any_dates(rows, {**self._expressions(exact), **also}, start, stop)
+            yield from with_any_dates(rows, {**self._expressions(), **also}, start, stop)
 
     def prepare(self, batch: RowBatch) -> None:
         instances = [each for each in batch.objects if isinstance(each, Model)]
@@ -157,17 +157,17 @@ class Hooks:
         reasons = [*self._obstacles.values(), *(f"{x} is translated" for x in self.translated)]
         return reasons or ["prepare() takes the rows"] * bool(self.rules.prepare)
 
-    def _expressions(self, exact: bool) -> dict[str, Any]:
+    def _expressions(self) -> dict[str, Any]:
         rules = self.rules
         lookups = [*rules.lookups, *(x for s in self._shortcuts.values() for x in s.lookups)]
         expressions = {lookup: F(lookup) for lookup in lookups if lookup not in self.translated}
         if self.dates:
-            expressions[LASTMOD] = self.dates.expression(exact=exact)
+            expressions[LASTMOD] = self.dates.expression()
         return expressions
 
     def _compare(self, rows: Rows, start: Any, stop: Any) -> None:
         """Give up each shortcut whose results for a few rows are not those of real instances."""
-        batch = next(rows.objects(self._expressions(False), _SAMPLE, start, stop), None)
+        batch = next(rows.objects(self._expressions(), _SAMPLE, start, stop), None)
         if batch is None:
             return
         self._trusted = _TRUSTED_FOR

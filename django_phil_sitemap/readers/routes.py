@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from uuid import UUID
 
 from django.urls import URLResolver, get_resolver, get_script_prefix, get_urlconf, reverse
 from django.urls.converters import DEFAULT_CONVERTERS
@@ -29,6 +30,26 @@ _SIMPLE = re.compile(rf"(?:[\w/]|\\[-.]|\(\?P<\w+>(?:{_PLAIN_REGEXES})\))*").ful
 _REFUSED = "\0"
 # The names of reverse()'s `kwargs`, or the number of its `args`.
 Parameters = Sequence[str] | int
+
+
+class Uuids(Sequence[Any]):
+    """A column of UUIDs, kept as the text that a route wants, since the objects are slow."""
+
+    def __init__(self, stored: Sequence[Any]) -> None:
+        self.texts = [
+            f"{x[:8]}-{x[8:12]}-{x[12:16]}-{x[16:20]}-{x[20:]}".lower() if x and len(x) == 32 else x
+            for x in stored
+        ]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __contains__(self, value: object) -> bool:
+        return (value and str(value)) in self.texts
+
+    def __getitem__(self, place: Any) -> Any:
+        found = self.texts[place]
+        return Uuids(found) if isinstance(place, slice) else found and UUID(found)
 
 
 @dataclass(frozen=True)
@@ -186,7 +207,9 @@ def _candidates(name: str) -> list[tuple[str, list[str], str, dict[str, Any], di
 
 
 def _convert(converter: Any, values: Sequence[Any]) -> Sequence[Any]:
-    return values if converter is None else [_to_url(converter, value) for value in values]
+    if converter is None:
+        return values.texts if isinstance(values, Uuids) else values
+    return [_to_url(converter, value) for value in values]
 
 
 def _to_url(converter: Any, value: Any) -> Any:

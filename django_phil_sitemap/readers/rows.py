@@ -8,7 +8,8 @@ from itertools import pairwise
 from operator import attrgetter, itemgetter
 from typing import Any
 
-from django.db.models import F, IntegerField
+from django.db.models import F, IntegerField, TextField, UUIDField
+from django.db.models.functions import Cast
 from django.db.models.query import (
     FlatValuesListIterable,
     ModelIterable,
@@ -19,6 +20,7 @@ from django.db.models.query import (
 from django.db.models.utils import create_namedtuple_class
 
 from ..providers.lookups import AnyQuerySet, alias
+from .routes import Uuids
 
 _KEY = "phil_sitemap_row_key"
 
@@ -161,14 +163,19 @@ class Rows:
     ) -> Iterator[RowBatch]:
         """Batches of keys and named columns, with no instance made."""
         others = {alias(n): value for n, value in expressions.items() if not self._is_key(value)}
-        queryset = (
-            self.queryset.prefetch_related(None).annotate(**others).values_list("pk", *others)
-        )
+        wanted = {_KEY: F("pk"), **others}
+        uuids = [name for name, value in wanted.items() if self._is_uuid(value)]
+        others |= {name: Cast(wanted[name], TextField()) for name in uuids}
+        queryset = self.queryset.prefetch_related(None).annotate(**others)
+        queryset = queryset.values_list(*(name if name in others else "pk" for name in wanted))
         for rows in self._read(queryset, itemgetter(0), size, start, stop):
             # Not zip(*rows), whose thousands of iterators set off the garbage collector.
-            keys, *columns = (list(map(itemgetter(n), rows)) for n in range(1 + len(others)))
-            found = dict(zip(others, columns, strict=True))
-            yield RowBatch(keys, {name: found.get(alias(name), keys) for name in expressions})
+            found: Any = {name: list(map(itemgetter(n), rows)) for n, name in enumerate(wanted)}
+            found |= {name: Uuids(found[name]) for name in uuids}
+            keys = found[_KEY].texts if _KEY in uuids else found[_KEY]
+            yield RowBatch(
+                keys, {name: found.get(alias(name), found[_KEY]) for name in expressions}
+            )
 
     def objects(
         self, expressions: Mapping[str, Any], size: int, start: Any, stop: Any
@@ -216,6 +223,12 @@ class Rows:
     def _keys(self) -> AnyQuerySet:
         keys = self.queryset.prefetch_related(None).values_list("pk", flat=True)
         return keys.distinct() if self.joins_many else keys
+
+    def _is_uuid(self, expression: Any) -> bool:
+        """Whether it is just a UUID field of the model's own."""
+        fields = self.queryset.model._meta.concrete_fields
+        named = {"pk": self.key_field, **{each.name: each for each in fields}}
+        return any(type(each) is UUIDField and expression == F(n) for n, each in named.items())
 
     def _is_key(self, expression: Any) -> bool:
         return expression in (F("pk"), F(self.queryset.model._meta.pk.name))

@@ -142,7 +142,7 @@ class RowReader(Reader):
         field = self.section_field if section else None
         also = field.columns_to_sift(str(section)) if field else {}
         pages = RowPages(self.hooks, self.pages, as_values)
-        for batch in self.hooks.batches(rows, start, stop, also, as_values):
+        for batch in self.hooks.batches(rows, start, stop, also):
             if (batch := field.sift(batch, str(section)) if field else batch).keys:
                 self.hooks.prepare(batch)
                 yield from pages.write(batch)

@@ -60,7 +60,7 @@ class KeyWindows(Windows):
         first: Any = Min("pk")
         if isinstance(rows.key_field, UUIDField):  # PostgreSQL has no min() for those.
             first = Cast(Min(Cast("pk", CharField(max_length=36))), UUIDField())
-        latest = dates.expression(Max(dates.lookup), exact=True) if dates else first
+        latest = dates.expression(Max(dates.lookup)) if dates else first
         firsts = field.grouped(first=first).order_by().values(field.name_of("first"))
         with_pages = self._keys_with_pages([Rows(rows.queryset.filter(pk__in=firsts))])
         for value, key, selected in field.grouped(first=first, latest=latest):
@@ -158,7 +158,7 @@ class KeyWindows(Windows):
     def _newest(self, rows: Rows, keys: Range) -> str | None:
         if not (dates := self._reader.hooks.dates):
             return self._text(None)
-        latest = dates.expression(Max(dates.lookup), exact=True)
+        latest = dates.expression(Max(dates.lookup))
         return self._text(rows.within(rows.queryset, *keys).aggregate(latest=latest)["latest"])
 
     def _text(self, selected: Any) -> str | None:

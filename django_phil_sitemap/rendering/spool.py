@@ -10,7 +10,8 @@ from ..protocol.writer import Entries
 from ..scratch import scratch_database
 
 _SCHEMA = "CREATE TABLE batch (section, data); CREATE INDEX by_section ON batch (section)"
-_IN_MEMORY = 6 * 2**20
+_IN_MEMORY = 8 * 2**20
+_PAGE = 250  # The bytes that a waiting page takes, besides the text of its entry.
 
 
 class Spool:
@@ -30,7 +31,7 @@ class Spool:
             self._streaming[section].add(entries)
             return
         self._waiting.setdefault(section, []).append(entries[:3])
-        self._size += sum(map(len, entries.entries))
+        self._size += sum(map(len, entries.entries)) + _PAGE * len(entries.entries)
         if self._size > _IN_MEMORY:
             self._spill()
 

@@ -169,8 +169,11 @@ def test_the_database_writes_a_time_as_python_does(moment):
     Article.objects.update_or_create(pk=1, defaults={"updated": moment})
     queryset = Article.objects.all()
     dates = DateColumn(queryset, "updated")
-    text, exact = queryset.values_list(dates.expression(), dates.expression(exact=True)).get()
-    assert (text, dates.value(exact)) == (moment.isoformat("T", "seconds"), moment)
+    selected = [*queryset.values_list(dates.expression(), flat=True), None]
+    # With no PageMaker, it cannot take the slow way.
+    moments, texts = dates.read(selected, ["/a", "/b"], None, as_values=True)
+    assert (moments, texts) == ([moment, None], [moment.isoformat("T", "seconds"), None])
+    assert dates.value(selected[0]) == moment
 
 
 def test_the_database_does_not_write_times_that_it_has_moved_to_a_zone():
