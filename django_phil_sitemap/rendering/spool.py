@@ -10,7 +10,8 @@ from ..protocol.writer import Entries
 from ..scratch import scratch_database
 
 _SCHEMA = "CREATE TABLE batch (section, data); CREATE INDEX by_section ON batch (section)"
-_IN_MEMORY = 8 * 2**20
+# Each spill writes a record for every section, so more sections get more room.
+_ROOM, _ROOM_A_SECTION, _MOST_ROOM = 2**20, 8_000, 16 * 2**20
 _PAGE = 250  # The bytes that a waiting page takes, besides the text of its entry.
 
 
@@ -32,7 +33,7 @@ class Spool:
             return
         self._waiting.setdefault(section, []).append(entries[:3])
         self._size += sum(map(len, entries.entries)) + _PAGE * len(entries.entries)
-        if self._size > _IN_MEMORY:
+        if self._size > min(_ROOM + _ROOM_A_SECTION * len(self._waiting), _MOST_ROOM):
             self._spill()
 
     def finish(self) -> None:
