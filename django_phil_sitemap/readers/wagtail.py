@@ -25,7 +25,6 @@ from ..protocol import writer
 from ..protocol.addresses import resolve_all
 from ..protocol.pages import Alternate, Url, checked_url
 from ..protocol.rules import MAX_ENTRIES, InvalidSitemap
-from ..protocol.times import w3c
 from ..protocol.values import language_code
 from ..protocol.writer import Entries
 from ..providers.languages import Languages, Links
@@ -210,7 +209,7 @@ class WagtailReader(RowReader, PagedReader):
         as_values: bool = False,
     ) -> Iterator[Entries]:
         dates: Any = self.hooks.dates
-        columns = {**_COLUMNS, LASTMOD: dates.expression(exact=as_values)}
+        columns = {**_COLUMNS, LASTMOD: dates.expression()}
         if not self._locales:
             del columns["group"]
         for batch in rows.columns(columns, 5_000, start, stop):
@@ -231,14 +230,11 @@ class WagtailReader(RowReader, PagedReader):
     def _write(
         self, batch: RowBatch, locs: list[str], links: Links, some: slice, as_values: bool
     ) -> Entries:
-        pages, dates = self.pages, self.hooks.dates
+        pages = self.pages
+        dates: Any = self.hooks.dates
         locs, lastmods = locs[some], batch.columns[LASTMOD][some]
         pages.log.rows += len(locs)
-        moments: list[Any] = []
-        if dates and (as_values or not dates.are_written(lastmods)):
-            values = map(partial(pages.attempt, dates.value), lastmods, locs)
-            moments = list(map(pages.lastmod, values, locs))
-            lastmods = [moment and w3c(moment) for moment in moments]
+        moments, lastmods = dates.read(lastmods, locs, pages, as_values)
         links = self.rules.languages.links({code: hrefs[some] for code, hrefs in links})
         details = writer.alternate_columns(links) or [""] * len(locs)
 

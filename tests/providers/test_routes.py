@@ -5,16 +5,18 @@ import uuid
 import pytest
 from django.conf.urls.i18n import i18n_patterns
 from django.urls import NoReverseMatch, include, path, re_path, register_converter, reverse
+from django.urls.converters import UUIDConverter
 from django.utils import translation
 from django.utils.functional import lazy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from django_phil_sitemap import build_sitemaps
+from django_phil_sitemap import build_sitemaps, list_urls
 from django_phil_sitemap.readers.routes import Reverser, compile_route
 from django_phil_sitemap.sites.site import Site
 
 from ..helpers import BASE, articles, model, pages
+from ..testapp.models import UuidPage
 from ..urls import page
 
 
@@ -30,7 +32,15 @@ class Padded:
         return f"{value:04}"
 
 
+class Hex(UUIDConverter):
+    regex = "[0-9a-f]{32}"
+
+    def to_url(self, value):
+        return value.hex
+
+
 register_converter(Padded, "padded")
+register_converter(Hex, "hex")
 word = lazy(lambda: {"fr": "été/<a>/"}.get(translation.get_language(), "summer/<a>/"), str)
 inner = (
     [
@@ -43,6 +53,7 @@ urlpatterns = [
     path("int/<int:a>/", page, name="int"),
     path("two/<str:b>/<slug:a>.html", page, name="two"),
     path("uuid/<uuid:a>", page, name="uuid"),
+    path("hex/<hex:a>", page, name="hex"),
     path("<path:a>", page, name="path"),
     path("custom/<padded:a>/", page, name="custom"),
     path("second/<str:a>/", page, name="twice"),
@@ -120,3 +131,19 @@ def test_rows_that_the_route_cannot_vouch_for_go_through_reverse(settings):
     assert build_sitemaps().skipped == 1
     settings.ROOT_URLCONF = "tests.urls"
     assert pages() == ["/first/12/", "/second/%C3%A9%20%3F/", "/extra/12/"]
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize(
+    ("members", "form"),
+    [
+        ({"url_name": "uuid", "url_fields": {"a": "pk"}}, "/uuid/{0}"),
+        ({"url_name": "hex", "url_fields": {"a": "id"}}, "/hex/{0.hex}"),
+        ({"get_location": lambda self, row: f"/{row.pk.int}/{row.id}"}, "/{0.int}/{0}"),
+    ],
+)
+def test_a_uuid_is_text_only_where_that_makes_no_difference(members, form):
+    keys = [uuid.UUID(int=n * 7919**9, version=4) for n in range(5)]
+    UuidPage.objects.bulk_create(map(UuidPage, keys))
+    model(queryset=UuidPage.objects.all(), **members)
+    assert {url.loc for url in list_urls()} == {BASE + form.format(key) for key in keys}
