@@ -74,7 +74,11 @@ class Reader:
 
     def could_have(self, section: str) -> bool:
         """Rules out most names, without running anything."""
-        return True
+        return self.is_named_for(section)
+
+    def is_named_for(self, section: str) -> bool:
+        """Whether its declaration alone points to this section."""
+        raise NotImplementedError
 
     def is_family(self, section: str) -> bool:
         """Whether it divides this section by a section_field."""

@@ -23,9 +23,9 @@ from ..providers.registry import ContribEntry
 from ..sites.site import Site
 from .base import SMALL, Reader, Sink, Windows
 from .hooks import RowRules
-from .hosts import site_row, sitemap_for, stock_base
+from .hosts import own_rows, site_row, sitemap_for, stock_base
 from .jobs import Job, Window, range_jobs
-from .rows import reads_by_key, yields_instances
+from .rows import is_loaded, reads_by_key, yields_instances
 from .rowwise import RowReader
 
 # A class that changes any of these makes its pages in a way of its own.
@@ -69,7 +69,7 @@ class ContribReader(Reader):
         vars(sitemap).pop("paginator", None)
         return sitemap
 
-    def could_have(self, section: str) -> bool:
+    def is_named_for(self, section: str) -> bool:
         return section == self.section
 
 
@@ -79,7 +79,13 @@ class ItemReader(ContribReader, RowReader):
     @cached_property
     def source(self) -> AnyQuerySet | Iterable[Any]:
         items = self.sitemap.items()
-        return items.all() if isinstance(items, (QuerySet, Manager)) else items
+        found: Iterable[Any] = items.all() if isinstance(items, Manager) else items
+        return own_rows(found, self.pages.site)
+
+    @cached_property
+    def by_key(self) -> bool:
+        # If items() has loaded its rows, it may have left something on them.
+        return super().by_key and not is_loaded(self.source)
 
     @property
     def per_file(self) -> int | None:
@@ -106,6 +112,8 @@ class ItemReader(ContribReader, RowReader):
 
     def stream(self) -> Iterable[Any]:
         items: Any = self.source
+        if is_loaded(items):
+            return list(items)
         if isinstance(items, (QuerySet, Mapping)) or not hasattr(items, "__getitem__"):
             return super().stream()
         # Contrib only counts and slices its items, and a search result may offer no more.
@@ -177,7 +185,7 @@ class PagedReader(ContribReader, Windows):
     @cached_property
     def _paginator(self) -> Any:
         sitemap, items = self.sitemap, self.sitemap.items
-        vars(sitemap)["items"] = lambda: _totally_ordered(items())
+        vars(sitemap)["items"] = lambda: _totally_ordered(own_rows(items(), self.pages.site))
         sitemap.protocol = self.pages.site.scheme
         # Some classes learn their site in get_urls(), so that runs before the pages are counted.
         self._first = self._get_urls(1)
@@ -244,7 +252,9 @@ def _or_home(location: Any, item: Any) -> Any:
 
 def _totally_ordered(items: Any) -> Any:
     """Pages are read by OFFSET, which loses rows unless no two of them tie."""
-    if not isinstance(items, QuerySet) or items.query.extra_order_by or not reads_by_key(items):
+    if not isinstance(items, QuerySet) or is_loaded(items):
+        return items
+    if items.query.extra_order_by or not reads_by_key(items):
         return items
     default = items.model._meta.ordering if items.ordered else ()
     return items.order_by(*(items.query.order_by or default), "pk")

@@ -4,16 +4,19 @@ import copy
 from collections.abc import Callable
 from functools import cache
 from types import FunctionType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
+from django.db.models import QuerySet
+from django.db.models.sql.where import WhereNode
 
 from ..conf import conf
 from ..sites.resolver import current_site, sites_table_is_a_tenants
 from ..sites.site import Site
 
+T = TypeVar("T")
 # A stock class, and what takes the place of its items(), given that method and the object.
 Mend = tuple[Any, Callable[[Any, Any], Any]]
 
@@ -52,6 +55,38 @@ def site_row(site: Site) -> Any:
     row = copy.copy(row)
     row.domain = site.domain
     return row
+
+
+def own_rows(items: T, site: Site) -> T:
+    """Refuses a queryset that asks for the rows of SITE_ID while another site is being rendered.
+
+    Only a guess could say what its author would want for this site, and its own rows would be
+    published under this site's domain.
+    """
+    site_id = getattr(settings, "SITE_ID", None)
+    if (
+        conf.sites
+        and site_id
+        and isinstance(items, QuerySet)
+        and _asks_for(items.query.where, site_id)
+    ):
+        if site_row(site).pk not in (None, site_id):
+            raise ImproperlyConfigured(
+                f"Its queryset has the rows of SITE_ID, which are not those of {site.domain}. "
+                "Limit it to its own host with sites=[...], or filter it by the site's domain."
+            )
+    return items
+
+
+def _asks_for(condition: Any, site_id: object) -> bool:
+    if isinstance(condition, WhereNode):
+        is_certain = condition.connector == "AND" or len(condition.children) == 1
+        children = condition.children if is_certain and not condition.negated else ()
+        return any(_asks_for(child, site_id) for child in children)
+    field = getattr(getattr(condition, "lhs", None), "target", None)
+    model = field and (field.model if field.primary_key else field.related_model)
+    is_site = model is not None and model._meta.label == "sites.Site"
+    return is_site and condition.lookup_name == "exact" and condition.rhs == site_id
 
 
 def _find_row(site: Site) -> Any:

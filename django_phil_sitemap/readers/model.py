@@ -29,6 +29,7 @@ from ..providers.models import (
 from ..providers.pages import PageMaker
 from .base import Sink
 from .hooks import RowRules
+from .hosts import own_rows
 from .jobs import Job
 from .plain import PlainReader
 from .problems import Messages, class_problems, model_problems, overrides, queryset_problems
@@ -55,7 +56,7 @@ class ModelReader(RowReader):
                 f"get_queryset() must return a QuerySet, not {type(queryset).__name__}. "
                 "For other sources, subclass UrlProvider."
             )
-        return queryset.all()
+        return own_rows(queryset.all(), self.pages.site)
 
     @cached_property
     def by_key(self) -> bool:
@@ -127,8 +128,9 @@ class ModelReader(RowReader):
             yield from queryset_problems(self.provider, self.source)
 
     def could_have(self, section: str) -> bool:
-        if self._overrides("get_section_name", "get_sections"):
-            return True
+        return self._overrides("get_section_name", "get_sections") or self.is_named_for(section)
+
+    def is_named_for(self, section: str) -> bool:
         if self.provider.section_field:
             return section.startswith(self.section[:KEPT_WITH_HASH])
         return section == self.section

@@ -15,7 +15,7 @@ from ..providers.base import UrlProvider
 from ..providers.pages import PageMaker
 from .base import Reader, Sink
 from .jobs import Job
-from .problems import class_problems, plain_problems
+from .problems import class_problems, overrides, plain_problems
 
 
 class PlainReader(Reader):
@@ -42,6 +42,13 @@ class PlainReader(Reader):
     def declared_problems(self) -> Iterator[CheckMessage]:
         yield from class_problems(self.provider)
         yield from plain_problems(self.provider)
+
+    def could_have(self, section: str) -> bool:
+        is_open = not self.provider.section or overrides(self.provider, UrlProvider, "get_sections")
+        return is_open or self.is_named_for(section)
+
+    def is_named_for(self, section: str) -> bool:
+        return section == self.provider.section
 
     def read(self, job: Job, sink: Sink, as_values: bool = False) -> None:
         self.pages.log.method = "through provide(), as one stream"

@@ -56,6 +56,10 @@ def yields_dicts(queryset: AnyQuerySet) -> bool:
     return issubclass(queryset._iterable_class, ValuesIterable)
 
 
+def is_loaded(items: object) -> bool:
+    return getattr(items, "_result_cache", None) is not None
+
+
 def reads_by_key(queryset: AnyQuerySet) -> bool:
     """Whether ordering and filtering by key leave the rows as they are."""
     query: Any = queryset.query

@@ -93,13 +93,32 @@ class Live:
     def _renderer(self) -> Renderer:
         return Renderer(self._site, datetime.now(UTC))
 
-    def _feeders(self, section: str) -> list[Feeder]:
+    def _candidates(self, section: str) -> list[str]:
         renderer = self._renderer
         names = [name for name in renderer.names if not self._only_live or renderer.is_live(name)]
+        return [name for name in names if renderer.could_have(name, section)]
+
+    def _feeders(self, section: str) -> list[Feeder]:
         if section not in self._last:
-            wanted = (name for name in names if renderer.may_have(name, section))
-            self._last = {section: [self._feeder(name, section) for name in wanted]}
+            names = [x for x in self._candidates(section) if self._renderer.may_have(x, section)]
+            self._last = {section: [self._feeder(name, section) for name in names]}
         return self._last[section]
+
+    def _lanes(self, feeders: list[Feeder]) -> dict[int, list[Feeder]]:
+        """Each provider with windows numbers its own files, and streams count theirs together.
+
+        Lanes come from declarations, so that no provider's data can renumber another's files.
+        """
+        if not feeders:
+            return {}
+        renderer, section = self._renderer, feeders[0].section
+        lane_of = {x: x if renderer.windows(x) else "" for x in self._candidates(section)}
+        named = {lane for x, lane in lane_of.items() if renderer.reader(x).is_named_for(section)}
+        order = sorted(set(lane_of.values()), key=lambda lane: (lane not in named, not lane, lane))
+        lanes: dict[int, list[Feeder]] = {}
+        for feeder in feeders:
+            lanes.setdefault(order.index(lane_of[feeder.name]), []).append(feeder)
+        return lanes
 
     def _feeder(self, name: str, section: str) -> Feeder:
         if windows := self._renderer.windows(name):
@@ -132,7 +151,7 @@ class Live:
 
     def _parts(self, feeders: list[Feeder], dated: bool) -> Listing:
         parts: dict[Place, str | None] = {}
-        for lane, (first, *others) in enumerate(_lanes(feeders)):
+        for lane, (first, *others) in self._lanes(feeders).items():
             if isinstance(first, WindowFeeder):
                 parts |= {Place(lane, *window, spill): x for window, spill, x in first.parts(dated)}
             else:
@@ -141,8 +160,8 @@ class Live:
         return {file_name(feeders[0].section, place.number): x for place, x in parts.items()}
 
     def _part(self, feeders: list[Feeder], number: int) -> bytes | None:
-        place, lanes = Place.of(number), _lanes(feeders)
-        if place is None or place.lane >= len(lanes):
+        place, lanes = Place.of(number), self._lanes(feeders)
+        if place is None or place.lane not in lanes:
             return None
         if isinstance(first := lanes[place.lane][0], WindowFeeder):
             return first.read(Window(place.level, place.window), place.spill)
@@ -169,11 +188,3 @@ class Live:
         head = feeders[0].files[0].xml(self._renderer) if feeders[0].files else None
         lowest = number_of_file(next(iter(self._parts(feeders, False)), ""))
         return None if lowest is None or head == self._part(feeders, lowest) else head
-
-
-def _lanes(feeders: list[Feeder]) -> list[list[Feeder]]:
-    """Each provider with windows numbers its own files, and streams count theirs together."""
-    lanes: dict[str, list[Feeder]] = {}
-    for feeder in feeders:
-        lanes.setdefault(feeder.name * isinstance(feeder, WindowFeeder), []).append(feeder)
-    return list(lanes.values())

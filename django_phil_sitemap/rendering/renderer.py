@@ -88,11 +88,15 @@ class Renderer:
         with self.running(name):
             return self.reader(name).windows
 
-    def may_have(self, name: str, section: str) -> bool:
+    def could_have(self, name: str, section: str) -> bool:
+        """By the provider's declaration alone, so the answer never depends on its data."""
         with self.running(name):
-            if not self._unchecked(name).could_have(section):
-                return False
-            sections = self.reader(name).sections
+            return self._unchecked(name).could_have(section)
+
+    def may_have(self, name: str, section: str) -> bool:
+        if not self.could_have(name, section):
+            return False
+        sections = self.sections(name)
         return sections is None or section in sections
 
     def is_family(self, name: str, section: str) -> bool:

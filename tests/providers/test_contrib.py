@@ -31,6 +31,7 @@ from ..helpers import (
     get,
     layout,
     locs,
+    model,
     pages,
     paths,
     same_live_and_built,
@@ -430,3 +431,51 @@ def test_a_class_is_read_as_columns_and_its_items_are_asked_for_once():
         find(get("/sitemap.xml").content, "//s:lastmod/text()")[-1] == "2026-03-01T16:10:00+00:00"
     )
     assert "by key, as columns" in command("-v2") and len(asked) == 2
+
+
+def test_what_items_left_on_its_rows_is_still_there():
+    class Decorated(Sitemap):
+        def items(self):
+            rows = Article.objects.order_by("pk")
+            for row in rows:
+                row.path = f"/{row.pk}"
+            return rows
+
+        def location(self, item):
+            return item.path
+
+    articles(2)
+    register_contrib_sitemaps({"a": Decorated})
+    assert same_live_and_built() == {"a": ["/1", "/2"]}
+
+
+class Current(Sitemap):
+    def items(self):
+        return FlatPage.objects.filter(sites=Site.objects.get_current())
+
+    def location(self, item):
+        return item.url
+
+
+class PagedCurrent(Current):
+    def get_urls(self, **options):
+        return super().get_urls(**options)
+
+
+@pytest.mark.parametrize("entry", [Current, PagedCurrent, None])
+def test_the_rows_of_site_id_are_never_published_under_another_site(settings, entry):
+    def register(**options):
+        if entry:
+            return register_contrib_sitemaps({"a": entry}, **options)
+        return model(queryset=FlatPage.objects.filter(sites__id=1), **options)
+
+    settings.SITE_ID, settings.PHIL_SITEMAP_BASE_URL = 1, None
+    settings.PHIL_SITEMAP_SITES = [BASE, "https://b.example"]
+    flatpage("/ours/", 1)
+    Site.objects.create(pk=2, domain="b.example")
+    registered = register()
+    with pytest.raises(BuildError, match=r"b\.example: .* rows of SITE_ID"):
+        build_sitemaps()
+    unregister(registered)
+    register(sites=["example.com"])
+    assert [len(list_urls(base_url=url)) for url in settings.PHIL_SITEMAP_SITES] == [1, 0]

@@ -369,3 +369,20 @@ def test_the_same_data_a_day_later_has_the_same_bytes_and_etags():
     assert snapshot(1) == snapshot(2)
     assert snapshot(3) == snapshot(4)
     assert [content for content, _ in snapshot(1)] == [content for content, _ in snapshot(5)]
+
+
+@pytest.mark.parametrize("members", [{}, {"section": "articles"}], ids=["undeclared", "empty"])
+def test_a_provider_that_gives_a_section_nothing_moves_none_of_its_parts(members):
+    articles(5)
+    model("Blog", per_file=2)
+    provider(UrlProvider, "About", provide=lambda self, container, section: None, **members)
+    assert sizes() == {"articles_0": 2, "articles_1": 2, "articles_2": 1}
+
+
+def test_another_providers_first_row_moves_no_part():
+    articles(5, kind="x")
+    for name, rows in [("A", {"pk__gt": 100}), ("B", {"pk__lte": 100})]:
+        model(name, queryset=Article.objects.filter(**rows), section_field="kind", per_file=2)
+    names = listed()
+    articles(1, first=101, kind="x")
+    assert [path for name in names for path in paths(get(name).content)] == slugs(1, 2, 3, 4, 5)
