@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from django.db import connections
-from django.db.models import CharField, Max, Min, UUIDField
+from django.db.models import BigIntegerField, CharField, ExpressionWrapper, F, Max, Min, UUIDField
 from django.db.models.functions import Cast
 
 from ..protocol.rules import InvalidSitemap
@@ -22,11 +22,13 @@ from ..protocol.writer import BARE_SIZE
 from .base import FILL, SMALL, Windows
 from .jobs import Job, RenderedFile, Window
 from .rows import Rows, plain_key
+from .sections import SectionField
 
 if TYPE_CHECKING:
     from .rowwise import RowReader
 
 Range = tuple[Any, Any]
+_NUMBER = "phil_sitemap_window"
 _LEVELS = range(-20, 129)
 _FRAME = 1_000  # Bytes of a file that are no page's.
 # Windows that surely fit their bytes are used if they have at least this many rows.
@@ -95,8 +97,9 @@ class KeyWindows(Windows):
         if not self.is_bounded or (dated and is_undatable and self._count(section) < SMALL):
             return list(firsts)
         with_pages = self._keys_with_pages(line.rows.with_keys(list(firsts.values())), section)
+        known = self._newest_at_once(line.rows, list(firsts)) if dated else dict.fromkeys(firsts)
         return {
-            window: self._newest(line.rows, keys) if dated else None
+            window: known[window] if window in known else self._newest(line.rows, keys)
             for window, first in firsts.items()
             if (keys := line.range_of(window))
             and (str(first) in with_pages or self._has_page(section, keys))
@@ -160,6 +163,18 @@ class KeyWindows(Windows):
             return self._text(None)
         latest = dates.expression(Max(dates.lookup))
         return self._text(rows.within(rows.queryset, *keys).aggregate(latest=latest)["latest"])
+
+    def _newest_at_once(self, rows: Rows, windows: list[Window]) -> dict[Window, str | None]:
+        """PostgreSQL scans a table twice as fast as it reads it by key. SQLite would sort it."""
+        dates, queryset = self._reader.hooks.dates, rows.queryset
+        if not dates or connections[queryset.db].vendor != "postgresql" or queryset.query.group_by:
+            return {}
+        if not rows.keys_grow or any(each.level or each.number < 0 for each in windows):
+            return {}
+        number = ExpressionWrapper((F("pk") - _Line.origin) / self._width, BigIntegerField())
+        numbers = SectionField(Rows(queryset.annotate(**{_NUMBER: number})), _NUMBER, str)
+        groups = numbers.grouped(latest=dates.expression(Max(dates.lookup))).order_by()
+        return {Window(0, number): self._text(latest) for number, latest in groups}
 
     def _text(self, selected: Any) -> str | None:
         reader, dates = self._reader, self._reader.hooks.dates
