@@ -136,6 +136,7 @@ def compare(database, pages, locales, runs):
 
         def run(case):
             environment = {**os.environ, "BENCH_FOLDER": folder, "BENCH_DATABASE": database}
+            environment["PYTHONDONTWRITEBYTECODE"] = ""  # Installed code is not compiled anew.
             command = [sys.executable, "-m", __spec__.name, "--pages", str(pages)]
             command += ["--case", case, str(locales)]
             done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)

@@ -99,11 +99,6 @@ def sites_problems(known: Collection[Site] = ()) -> Iterator[tuple[str, str, boo
                     yield _name(each), problem, False
 
 
-def contrib_entries() -> list[tuple[Any, Any]]:
-    # A comprehension, since list() would ask a lazy mapping for its length.
-    return [(key, entry) for mapping in mappings for key, entry in mapping.items()]
-
-
 def _add(registered: list[Any], each: Any, sites: object = None) -> None:
     if not any(each is other for other in registered):
         registered.append(each)

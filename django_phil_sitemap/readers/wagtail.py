@@ -212,7 +212,8 @@ class WagtailReader(RowReader, PagedReader):
         columns = {**_COLUMNS, LASTMOD: dates.expression()}
         if not self._locales:
             del columns["group"]
-        for batch in rows.columns(columns, 5_000, start, stop):
+        size = 4_000 // max(len(self._locales), 1) + 1  # Each row brings its translations along.
+        for batch in rows.columns(columns, size, start, stop):
             locs = self._plain_addresses(batch, _ENTRIES + _ADDRESS)
             links = self._links(rows, batch)
             is_plain = [loc.startswith(self.pages.site.directory) for loc in locs]

@@ -16,10 +16,11 @@ from django.urls import get_urlconf, include, path, reverse, set_urlconf
 from django.utils import translation
 from django.utils.decorators import async_only_middleware
 
+from django_phil_sitemap import UrlProvider, build_sitemaps, list_urls
 from django_phil_sitemap.sites.context import as_site
 from django_phil_sitemap.sites.resolver import site_at
 
-from ..helpers import BASE, articles, get
+from ..helpers import BASE, articles, command, get, locs, provider
 from ..testapp.models import Article
 from ..urls import page
 
@@ -257,3 +258,26 @@ def test_a_site_context_is_used_for_a_single_site_too(settings):
     settings.PHIL_SITEMAP_SITES, settings.PHIL_SITEMAP_BASE_URL = None, BASE
     settings.PHIL_SITEMAP_SITE_CONTEXT = f"{__name__}.context"
     assert as_site(site_at(BASE), tenant) == BASE
+
+
+def test_live_built_and_listed_pages_are_the_sites_own():
+    def provide(self, container, section):
+        container.add(self.url(reverse("about") + tenant()))
+
+    def served():
+        [file] = locs(get("/b/sitemap.xml", host="b.example").content)
+        return locs(get(file.removeprefix(B), host="b.example").content)
+
+    provider(UrlProvider, "Pages", section="pages", provide=provide)
+    expected = [B + "/b/about/b.example"]
+    assert [url.loc for url in list_urls(base_url=B)] == expected == served()
+    state.tenant = "the caller's"
+    build_sitemaps()
+    seen.clear()
+    assert served() == expected and len(seen) == 2  # The crawler's own two requests.
+
+
+def test_system_checks_make_no_request(settings):
+    settings.PHIL_SITEMAP_EXTRA_SITEMAPS = ["/b/other.xml"]
+    command("--tag", "sitemaps", name="check")
+    assert not seen

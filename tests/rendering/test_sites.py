@@ -242,6 +242,8 @@ def test_a_port_that_only_the_client_names_makes_no_new_site(settings, no_base, 
     assert "later" not in built and crawl(host="example.com:1234") == built
     asked = (rf.get("/", headers={"host": f"b.example:{port}"}) for port in range(1, 50))
     assert {site_for(request).base_url for request in asked} == {"http://b.example"}
+    direct = Client().get("/sitemap.xml", headers={"host": "example.com:81"}, SERVER_PORT="81")
+    assert direct.content == built["index"]
     settings.PHIL_SITEMAP_SITES = [BASE]
     assert crawl(host="example.com:1234") == crawl(host="example.com")
 
