@@ -65,6 +65,12 @@ def instant(text: str) -> datetime:
     return aware(datetime.fromisoformat(text))
 
 
+def later(one: str | None, other: str | None) -> str | None:
+    if not (one and other):
+        return one or other
+    return max(one, other) if one[19:] == other[19:] else newest([one, other])
+
+
 def newest(texts: Iterable[str | None]) -> str | None:
     # Texts with one offset sort as their moments do, so only the last of each is parsed.
     remaining = list(filter(None, texts))

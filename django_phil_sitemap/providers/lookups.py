@@ -53,6 +53,17 @@ def is_to_many(model: type[Model], lookup: str) -> bool:
     return bool(rest and field.related_model) and is_to_many(field.related_model, rest)
 
 
+def relations(model: Any, lookup: str | None) -> list[str]:
+    """What to prefetch, so that reading a to-many lookup from instances makes no query."""
+    names = []
+    for name in lookup.split("__") if lookup and is_to_many(model, lookup) else ():
+        field = model._meta.get_field(name)
+        if not (model := field.related_model):
+            break
+        names.append(getattr(field, "get_accessor_name", lambda own=name: own)())
+    return ["__".join(names)] if names else []
+
+
 def is_translated(model: Any, lookup: str) -> str:
     """The package that gives this lookup a value for each language, if one does.
 
@@ -74,13 +85,16 @@ def load_translations(rows: Sequence[Any]) -> None:
             prefetch_related_objects([row for row in rows if type(row) is kind], table.rel_name)
 
 
-def switch_language(rows: Sequence[Any], code: str) -> list[bool]:
-    """Whether each row exists in a language. One of django-parler's has its own, which is set."""
+def switch_language(rows: Sequence[Any], code: str, wanted: bool = False) -> list[bool]:
+    """Whether each row exists in a language. One of django-parler's has its own, which is set.
+
+    If the language is `wanted`, a row without that translation is left to its fallbacks.
+    """
     if not any(isinstance(row, Model) for row in rows[:1]):
         return [True] * len(rows)
     related = [each for row in rows for each in _loaded_relations(row, 3) if _is_parler(each)]
     load_translations(related)
-    found = [not _is_parler(row) or code in row.get_available_languages() for row in rows]
+    found = [wanted or not _is_parler(row) or code in row.get_available_languages() for row in rows]
     row: Any
     for row in (*compress(rows, found), *related):
         if _is_parler(row):

@@ -70,8 +70,10 @@ class ModelProvider(UrlProvider):
         def page_at(location: Any) -> Url:
             return self.url(location, lastmod=self.get_lastmod(obj), images=self.get_images(obj))
 
+        chooses = type(self).get_languages is not ModelProvider.get_languages
+
         def location_in(code: str) -> Any:
-            return self.get_location(obj) if switch_language([obj], code)[0] else None
+            return self.get_location(obj) if switch_language([obj], code, chooses)[0] else None
 
         if not self.languages:
             return [] if is_blank(location := self.get_location(obj)) else [page_at(location)]

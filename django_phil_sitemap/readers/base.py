@@ -142,6 +142,10 @@ class Windows:
         """Windows that each hold at most this share of a crowded one, if it can be cut."""
         return []
 
+    def spills(self, job: Job) -> bool:
+        """Whether the index lists the further files of a window that needs several."""
+        return True
+
     def job(self, section: str, window: Window) -> Job | None:
         """None if there can be no such window."""
         raise NotImplementedError

@@ -60,6 +60,10 @@ class RowPages:
         }
 
     def write(self, batch: RowBatch) -> Iterator[Entries]:
+        if self._hooks.share_state and len(batch.keys) > 1:
+            for place in range(len(batch.keys)):
+                yield from self.write(batch.only([place]))
+            return
         self._pages.log.rows += len(batch.keys)
         if "urls" in self._rules.hooks:
             yield from self._from_urls(batch)
@@ -135,7 +139,7 @@ class RowPages:
         columns: dict[str, Sequence[str]] = {}
         for code, site in languages.sites.items():
             with in_language(code):
-                exists = switch_language(batch.objects, code)
+                exists = switch_language(batch.objects, code, self._rules.chooses_languages)
                 places: Sequence[int] = rows if all(exists) else list(compress(rows, exists))
                 if wanted:
                     places = [place for place in places if code in (wanted[place] or ())]

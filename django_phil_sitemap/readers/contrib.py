@@ -6,9 +6,9 @@ from itertools import islice
 from typing import Any
 
 from django.conf import settings
-from django.contrib.sitemaps import Sitemap
+from django.contrib.sitemaps import GenericSitemap, Sitemap
 from django.core.paginator import EmptyPage, Paginator
-from django.db.models import Manager, Model, QuerySet
+from django.db.models import DateField, Manager, Model, QuerySet
 
 from ..protocol.pages import Url
 from ..protocol.rules import MAX_ENTRIES, invalid
@@ -104,7 +104,16 @@ class ItemReader(ContribReader, RowReader):
         if not is_stock and not (isinstance(source, QuerySet) and yields_instances(source)):
             hooks["location"] = lambda item: _or_home(location(item), item)
         rules = RowRules(_ContribLanguages(self.pages.site, sitemap), hooks, constants)
-        rules.address = contrib_address
+        rules.address, rules.chooses_languages = contrib_address, True
+        if (
+            getattr(hooks.get("lastmod"), "__func__", None) is GenericSitemap.lastmod
+            and self.by_key
+        ):
+            # The database can then date the index and the feeds, whatever the model is like.
+            fields = [x.name for x in self.model._meta.concrete_fields if isinstance(x, DateField)]
+            if sitemap.date_field in (None, *fields) and yields_instances(self.rows.queryset):
+                del hooks["lastmod"]
+                rules.lastmod_field = sitemap.date_field
         wanted = sitemap.get_languages_for_item
         if sitemap.i18n and getattr(wanted, "__func__", None) is not Sitemap.get_languages_for_item:
             hooks["languages"], rules.languages_vary = wanted, bool(sitemap.languages)

@@ -55,6 +55,10 @@ class DateColumn:
         self._in_utc = settings.USE_TZ and connection.timezone_name == "UTC"
         self._offset = "+00" if connection.vendor == "postgresql" else ""
 
+    @property
+    def is_stored(self) -> bool:
+        return bool(self._stored)
+
     def expression(self, source: Any = None) -> Any:
         """What to select, for the column or an aggregate of it."""
         source = source or F(self.lookup)

@@ -1,8 +1,10 @@
 """What a provider says of its rows, and the cheapest way to ask it that gives the same answers."""
 
+import dis
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from django.db import DataError
@@ -43,6 +45,7 @@ class RowRules:
 
     lookups: Sequence[str] = ()
     languages_vary: bool = False  # Whether a row can name languages beyond `languages`.
+    chooses_languages: bool = False  # Whether a row is listed in a language that it lacks.
     prepare: Callable[[Sequence[Any]], object] | None = None
     # The address of a location that is not simply a path.
     address: Callable[[Site, Any], str] = page_address
@@ -58,6 +61,8 @@ class Hooks:
         self._shortcuts: dict[str, Shortcut] = {}
         self._obstacles: dict[str, str] = {}
         self._trusted = 0
+        # One hook may leave something for the next, so they must take each row together.
+        self.share_state = len(rules.hooks) > 1 and any(map(_writes_to_self, rules.hooks.values()))
         self.translated = [
             x for x in rules.lookups if queryset is not None and is_translated(queryset.model, x)
         ]
@@ -139,6 +144,8 @@ class Hooks:
             raise NeedsInstances("the queryset gives values of its own")
         if self.rules.prepare:
             raise NeedsInstances("prepare() takes the rows")
+        if self.share_state:
+            raise NeedsInstances("a hook writes to self")
         if name == "urls":
             raise NeedsInstances("get_urls() makes each row's pages itself")
         return shortcut(hook, self._queryset)
@@ -203,6 +210,13 @@ def each(
             errors[len(results)] = error
             results.append(None)
     return results, errors
+
+
+def _writes_to_self(hook: Any) -> bool:
+    code = getattr(hook, "__code__", None)
+    steps = pairwise(dis.get_instructions(code)) if code else ()
+    # Newer Pythons load two variables in one step.
+    return any(b.opname == "STORE_ATTR" and a.argrepr.endswith("self") for a, b in steps)
 
 
 def _comparable(outcome: Results) -> list[Any]:

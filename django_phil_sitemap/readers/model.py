@@ -17,6 +17,7 @@ from ..providers.lookups import (
     is_to_many,
     is_translated,
     read_all,
+    relations,
 )
 from ..providers.models import (
     KEPT_WITH_HASH,
@@ -35,7 +36,7 @@ from .plain import PlainReader
 from .problems import Messages, class_problems, model_problems, overrides, queryset_problems
 from .rows import reads_by_key, yields_dicts, yields_instances
 from .rowwise import RowReader
-from .sections import SectionField
+from .sections import SectionField, can_filter
 
 
 def absolute_url(row: Any) -> Any:
@@ -60,7 +61,12 @@ class ModelReader(RowReader):
 
     @cached_property
     def by_key(self) -> bool:
-        return not self._overrides("provide") and reads_by_key(self.source)
+        return not self._overrides("provide") and self._can_be_cut
+
+    @cached_property
+    def _can_be_cut(self) -> bool:
+        lookup = self.provider.section_field
+        return reads_by_key(self.source) and (not lookup or can_filter(self.source, lookup))
 
     @property
     def per_file(self) -> int | None:
@@ -76,6 +82,7 @@ class ModelReader(RowReader):
         lookups = list(filter(None, [*url_fields.values(), provider.image_field, hooked_lastmod]))
         rules = RowRules(Languages(self.pages.site, provider.languages, provider.x_default), hooks)
         rules.lookups = lookups  # type: ignore[assignment]
+        rules.chooses_languages = "languages" in hooks
         rules.prepare = provider.prepare if self._overrides("prepare") else None
         if "urls" in hooks:
             rules.hooks = {"urls": hooks["urls"]}
@@ -97,7 +104,7 @@ class ModelReader(RowReader):
     @cached_property
     def section_field(self) -> SectionField | None:
         lookup = self.provider.section_field
-        if not lookup or not reads_by_key(self.source):
+        if not lookup or not self._can_be_cut:
             return None
         return SectionField(self.rows, lookup, self.provider.get_section_name)
 
@@ -160,16 +167,19 @@ class ModelReader(RowReader):
         super().read(Job(self.name, [wanted] if wanted else None), add, as_values=True)
 
     def stream(self) -> Iterable[Any]:
-        queryset, model, provider = self.source, self.source.model, self.provider
-        if (yields_instances(queryset) and not queryset.query.combinator) or (
-            reads_by_key(queryset) and yields_dicts(queryset)
-        ):
-            lookups = filter(
-                None, [*self.rules.lookups, provider.lastmod_field, provider.section_field]
-            )
-            plain = (x for x in lookups if not is_to_many(model, x) and not is_translated(model, x))
-            queryset = queryset.annotate(**{alias(lookup): F(lookup) for lookup in plain})
-        return queryset.iterator(chunk_size=1_000)
+        queryset, query, provider = self.source, self.source.query, self.provider
+        lookups = filter(
+            None, [*self.rules.lookups, provider.lastmod_field, provider.section_field]
+        )
+        plain = [x for x in lookups if not is_to_many(queryset.model, x)]
+        if query.combinator:
+            return queryset.iterator(chunk_size=1_000)
+        if yields_instances(queryset):
+            plain = [x for x in plain if not is_translated(queryset.model, x)]
+            queryset = queryset.prefetch_related(*relations(queryset.model, provider.section_field))
+        elif not yields_dicts(queryset) or query.distinct or query.group_by:
+            plain = []  # A further column would reshape the rows, or change which are distinct.
+        return queryset.annotate(**{alias(x): F(x) for x in plain}).iterator(chunk_size=1_000)
 
     def sections_of(self, row: Any) -> Iterable[str]:
         if not self.provider.section_field:

@@ -98,7 +98,11 @@ class Rows:
 
     @property
     def keys_grow(self) -> bool:
-        return isinstance(self.key_field, IntegerField)
+        return isinstance(self.key_field, IntegerField) and self.has_plain_keys
+
+    @property
+    def has_plain_keys(self) -> bool:
+        return not hasattr(self.key_field, "from_db_value")
 
     @property
     def is_composite(self) -> bool:

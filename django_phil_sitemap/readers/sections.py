@@ -1,13 +1,14 @@
 """The sections that a section_field makes of a queryset."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
-from django.db.models import Count, F, Q, Value
+from django.db.models import Count, F, JSONField, Q, Value
 
-from ..providers.lookups import AnyQuerySet
+from ..providers.lookups import AnyQuerySet, is_to_many, output_field
 from ..providers.models import as_section
 from .rows import RowBatch, Rows
 
@@ -23,6 +24,13 @@ class _Section:
     last: Any = None
     has_null: bool = False
     rows: int = 0
+
+
+def can_filter(queryset: AnyQuerySet, lookup: str) -> bool:
+    """Whether filtering on a value of the lookup gives just the rows that have it."""
+    # JSON's null reads as None and "12" as 12. A new join would change what an aggregate counts.
+    is_regrouped = queryset.query.group_by and is_to_many(queryset.model, lookup)
+    return not is_regrouped and not isinstance(output_field(queryset, lookup), JSONField)
 
 
 class SectionField:
@@ -55,6 +63,19 @@ class SectionField:
         values = queryset.annotate(**{_VALUE: F(self._lookup)}).values(_VALUE).annotate(**named)
         groups: AnyQuerySet = values.values_list(_VALUE, *named).order_by(_VALUE)
         return groups if self.can_group else groups.distinct()
+
+    @property
+    def has_small_sections(self) -> bool:
+        """Whether a query for each section would cost about as much as its rows."""
+        return sum(each.rows for each in self.sections.values()) < 2_000 * len(self.sections)
+
+    def names_between(self, first: Any, last: Any) -> Mapping[Any, set[str]]:
+        """The sections of each row from one key to another."""
+        queryset = self._rows.queryset.prefetch_related(None).filter(pk__gte=first, pk__lte=last)
+        names = defaultdict(set)
+        for key, value in queryset.annotate(**{_VALUE: F(self._lookup)}).values_list("pk", _VALUE):
+            names[key].add(self.name_for(value))
+        return names
 
     def name_of(self, aggregate: str) -> str:
         return f"{_VALUE}_{aggregate}"

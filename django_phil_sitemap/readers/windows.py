@@ -8,6 +8,7 @@ windows the index lists: any window can be asked for at any time.
 
 import math
 import uuid
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,9 @@ from django.db import connections
 from django.db.models import BigIntegerField, CharField, ExpressionWrapper, F, Max, Min, UUIDField
 from django.db.models.functions import Cast
 
-from ..protocol.rules import InvalidSitemap
-from ..protocol.times import check_plausible, check_time, newest, w3c
-from ..protocol.writer import BARE_SIZE
+from ..protocol.rules import MAX_ENTRIES, InvalidSitemap
+from ..protocol.times import check_plausible, check_time, later, w3c
+from ..protocol.writer import BARE_SIZE, NEWS_TAG
 from .base import FILL, SMALL, Windows
 from .jobs import Job, RenderedFile, Window
 from .rows import Rows, plain_key
@@ -52,12 +53,17 @@ class KeyWindows(Windows):
         self.fans_out |= reader.pages_per_row > reader.limits.entries
         self.is_bounded = is_roomy and not self.fans_out and "images" not in hooks
         self._surveyed: dict[str, tuple[str | None, bool]] = {}
+        self._measured: dict[str, RenderedFile] | None = None
         self._counts: dict[str, int] = {}
 
     def survey(self) -> None:
         """Find the date of every section of a section_field, and a page of it, in two queries."""
         field, rows, dates = self._reader.section_field, self._reader.rows, self._reader.hooks.dates
-        if not field or not field.can_group or not self._can_estimate or rows.is_composite:
+        if not field:
+            return
+        if not field.can_group or not self._can_estimate or rows.is_composite:
+            if field.has_small_sections:
+                self._measured = self._measure(field)
             return
         first: Any = Min("pk")
         if isinstance(rows.key_field, UUIDField):  # PostgreSQL has no min() for those.
@@ -67,7 +73,7 @@ class KeyWindows(Windows):
         with_pages = self._keys_with_pages([Rows(rows.queryset.filter(pk__in=firsts))])
         for value, key, selected in field.grouped(first=first, latest=latest):
             lastmod, has_page = self._surveyed.get(name := field.name_for(value), (None, False))
-            lastmod = newest([lastmod, self._text(selected)]) if lastmod else self._text(selected)
+            lastmod = later(lastmod, self._text(selected))
             self._surveyed[name] = lastmod, has_page or str(plain_key(key)) in with_pages
 
     def may_fit(self, section: str, files: int = 1) -> bool:
@@ -75,6 +81,8 @@ class KeyWindows(Windows):
         return self._count(section) <= (max(most, SMALL) if self.fans_out else most)
 
     def estimate(self, section: str) -> list[RenderedFile] | None:
+        if self._measured is not None:
+            return [self._measured[section]] if section in self._measured else []
         count = self._count(section)
         if not self._can_estimate or count > self._by_size * FILL:
             return None
@@ -117,9 +125,13 @@ class KeyWindows(Windows):
             return None
         start, stop = keys
         if window.level > 0:  # Anyone can ask for a wide window. It must not cost more than a file.
-            beyond = line.rows.key_at(self._reader.rows_per_file, start, stop)
+            beyond = line.rows.key_at(MAX_ENTRIES // self._reader.pages_per_row, start, stop)
             stop = stop if beyond is None else beyond
         return Job(self._reader.name, [section], start, stop)
+
+    def spills(self, job: Job) -> bool:
+        (section,) = job.sections or []
+        return self._reader.rows_of(section).key_at(1, job.start, job.stop) is None
 
     @property
     def _can_estimate(self) -> bool:
@@ -136,6 +148,27 @@ class KeyWindows(Windows):
             )
         return self._counts[section]
 
+    def _measure(self, field: SectionField) -> dict[str, RenderedFile]:
+        """Render the rows once, and add up what each section gets."""
+        reader = self._reader
+        totals: dict[str, list[Any]] = defaultdict(lambda: [0, None, _FRAME, 0])
+        rows: Counter[str] = Counter()
+        with reader.pages.quietly():
+            for entries in reader.entries(reader.rows):
+                keys = entries.keys or ()
+                names = field.names_between(keys[0], keys[-1]) if keys else {}
+                rows.update(name for key in set(keys) for name in names[key])
+                for key, line, lastmod in zip(keys, entries.entries, entries.lastmods, strict=True):
+                    for total in map(totals.__getitem__, names[key]):
+                        total[0] += 1
+                        total[1] = later(total[1], lastmod)
+                        total[2] += len(line.encode())
+                        total[3] += NEWS_TAG in line
+        if not field.can_group:
+            self._counts = {name: rows[name] for name in field.sections}
+        per_file = reader.limits.entries
+        return {s: RenderedFile(reader.name, s, None, "", per_file, *x) for s, x in totals.items()}
+
     def _line(self, section: str) -> "_Line":
         rows = self._reader.rows_of(section)
         connection = connections[rows.queryset.db]
@@ -144,7 +177,7 @@ class KeyWindows(Windows):
             return _Line(rows, self._width, *connection.ops.integer_field_range(kind))
         # MariaDB's own type sorts by a UUID's last bytes first.
         is_shuffled = connection.vendor == "mysql" and connection.features.has_native_uuid_field
-        if type(rows.key_field) is UUIDField and not is_shuffled:
+        if isinstance(rows.key_field, UUIDField) and rows.has_plain_keys and not is_shuffled:
             return _UuidLine(rows, 1, 0, 2**128 - 1)
         return _PlaceLine(rows, self._width, 0, 2**62)
 
@@ -161,8 +194,14 @@ class KeyWindows(Windows):
     def _newest(self, rows: Rows, keys: Range) -> str | None:
         if not (dates := self._reader.hooks.dates):
             return self._text(None)
-        latest = dates.expression(Max(dates.lookup))
-        return self._text(rows.within(rows.queryset, *keys).aggregate(latest=latest)["latest"])
+        queryset = rows.within(rows.queryset, *keys)
+        if dates.is_stored:
+            latest = queryset.aggregate(latest=dates.expression(Max(dates.lookup)))["latest"]
+            if latest is None or (text := self._text(latest)):
+                return latest and text
+        # The last is impossible, or is made by an expression whose zone Max() would lose.
+        found = dates.newest_first(queryset).prefetch_related(None).values_list(dates.expression())
+        return next((self._text(latest) for (latest,) in found[:1]), None)
 
     def _newest_at_once(self, rows: Rows, windows: list[Window]) -> dict[Window, str | None]:
         """PostgreSQL scans a table twice as fast as it reads it by key. SQLite would sort it."""
@@ -174,7 +213,8 @@ class KeyWindows(Windows):
         number = ExpressionWrapper((F("pk") - _Line.origin) / self._width, BigIntegerField())
         numbers = SectionField(Rows(queryset.annotate(**{_NUMBER: number})), _NUMBER, str)
         groups = numbers.grouped(latest=dates.expression(Max(dates.lookup))).order_by()
-        return {Window(0, number): self._text(latest) for number, latest in groups}
+        texts = ((number, latest, self._text(latest)) for number, latest in groups)
+        return {Window(0, number): text for number, latest, text in texts if text or not latest}
 
     def _text(self, selected: Any) -> str | None:
         reader, dates = self._reader, self._reader.hooks.dates

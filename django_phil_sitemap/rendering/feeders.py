@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from ..protocol.reader import read_batches
-from ..protocol.rules import MAX_NEWS
+from ..protocol.rules import MAX_NEWS, Limits
 from ..protocol.splitter import split
 from ..protocol.writer import bare_lines
 from ..readers.base import FILL, Windows
@@ -70,23 +70,30 @@ class WindowFeeder(Feeder):
             return [part for window in outline for part in self._measured_parts(window)]
 
     def read(self, window: Window, spill: int) -> bytes | None:
-        files = self._render(window)
-        if self._windows.is_bounded and len(files) > 1 and not spill:
-            # Escapes have swollen its addresses. Every page is kept, with only its date.
-            batches = (each for file in files for each in read_batches(file.xml(self.renderer)))
-            bare = (each._replace(entries=bare_lines(each)) for each in batches)
-            return split(bare, io.BytesIO, self.renderer.head, self.reader.limits)[
-                0
-            ].body.getvalue()
+        with self.renderer.running(self.name):
+            job, files = self._render(window)
+            if job and files[1:] and not spill and not self._windows.spills(job):
+                return self._squeezed(files)
         return files[spill].xml(self.renderer) if spill < len(files) else None
 
-    def _render(self, window: Window) -> list[LiveFile]:
-        with self.renderer.running(self.name):
-            job = self._windows.job(self.section, window)
-        return render(self.renderer, job) if job else []
+    def _squeezed(self, files: list[LiveFile]) -> bytes:
+        """One file for a window that has outgrown what the index allowed for.
+
+        Passing `per_file` is better than losing pages, and so is listing them with only dates.
+        """
+        batches = [each for file in files for each in read_batches(file.xml(self.renderer))]
+        limits = Limits(size=self.reader.limits.size)
+        if len(merged := split(batches, io.BytesIO, self.renderer.head, limits)) > 1:
+            bare = (each._replace(entries=bare_lines(each)) for each in batches)
+            merged = split(bare, io.BytesIO, self.renderer.head, limits)
+        return merged[0].body.getvalue()
+
+    def _render(self, window: Window) -> tuple[Job | None, list[LiveFile]]:
+        job = self._windows.job(self.section, window)
+        return job, render(self.renderer, job) if job else []
 
     def _measured_parts(self, window: Window) -> Iterator[tuple[Window, int, str | None]]:
-        files, limits = [file.measures for file in self._render(window)], self.reader.limits
+        files, limits = [file.measures for file in self._render(window)[1]], self.reader.limits
         load = max(
             sum(file.size for file in files) / limits.size,
             sum(file.news for file in files) / MAX_NEWS,

@@ -186,5 +186,6 @@ class Live:
         if len(feeders) != 1 or not feeders[0].reader.by_key or not feeders[0].may_fit(2):
             return None
         head = feeders[0].files[0].xml(self._renderer) if feeders[0].files else None
-        lowest = number_of_file(next(iter(self._parts(feeders, False)), ""))
-        return None if lowest is None or head == self._part(feeders, lowest) else head
+        parts = [number_of_file(name) or 0 for name in self._parts(feeders, False)]
+        lowest = self._part(feeders, parts[0]) if parts else None
+        return lowest if len(parts) < 2 else None if head == lowest else head

@@ -479,3 +479,18 @@ def test_the_rows_of_site_id_are_never_published_under_another_site(settings, en
     unregister(registered)
     register(sites=["example.com"])
     assert [len(list_urls(base_url=url)) for url in settings.PHIL_SITEMAP_SITES] == [1, 0]
+
+
+def test_a_hook_can_leave_something_for_the_next():
+    class Stateful(Articles):
+        def location(self, item):
+            self.current = item
+            return item.get_absolute_url()
+
+        def lastmod(self, item):
+            return self.current.updated
+
+    articles(3)
+    register_contrib_sitemaps({"a": Stateful})
+    same_live_and_built()
+    assert len(set(find(crawl()["a"], "*/s:lastmod/text()"))) == 3

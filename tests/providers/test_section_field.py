@@ -2,13 +2,14 @@ import re
 
 import pytest
 from django.db import connection
+from django.db.models import Count
 from django.db.models.functions import Length
 from django.test.utils import CaptureQueriesContext
 
 from django_phil_sitemap import build_sitemaps
 
 from ..helpers import articles, get, layout, model, pages, same_live_and_built, slugs
-from ..testapp.models import Article, Category, Tag
+from ..testapp.models import Article, Category, CodePage, Tag
 
 pytestmark = pytest.mark.django_db
 QUERYSETS = [
@@ -100,3 +101,23 @@ def test_rebuilding_the_section_covers_its_family(queryset):
     articles(1, first=3, kind="a")
     build_sitemaps(sections=["articles-a"])
     assert pages() == [*slugs(1, 3, 2), "/old"]
+
+
+def test_a_key_of_a_json_field():
+    values = [{}, {"s": None}, {"s": "12"}, {"s": ["a"]}]
+    CodePage.objects.bulk_create(CodePage(f"x{n}", data) for n, data in enumerate(values))
+    model(queryset=CodePage.objects.order_by("pk"), section_field="data__s")
+    assert same_live_and_built() == {
+        "articles": ["/k/x0/", "/k/x1/"], "articles-12": ["/k/x2/"], "articles-a": ["/k/x3/"],
+    }  # fmt: skip
+
+
+def test_an_aggregate_over_the_same_relation(django_assert_max_num_queries):
+    tags = [Tag.objects.create(name=name) for name in "xy"]
+    for row in articles(9):
+        row.tags.add(*tags[: row.pk % 3])
+    queryset = Article.objects.annotate(n=Count("tags")).filter(n=2).order_by("pk")
+    model(queryset=queryset, section_field="tags__name")
+    with django_assert_max_num_queries(2):
+        get("/sitemap.xml")
+    assert same_live_and_built() == {"articles-x": slugs(2, 5, 8), "articles-y": slugs(2, 5, 8)}

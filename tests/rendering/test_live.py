@@ -9,8 +9,10 @@ from datetime import timedelta
 
 import pytest
 import time_machine
-from django.contrib.sitemaps import Sitemap
+from django.contrib.sitemaps import GenericSitemap, Sitemap
 from django.db import connection
+from django.db.models import Count
+from django.db.models.functions import TruncDay
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from hypothesis import given
@@ -18,6 +20,7 @@ from hypothesis import strategies as st
 
 from django_phil_sitemap import UrlProvider, build_sitemaps, memo, register_contrib_sitemaps
 from django_phil_sitemap.protocol.names import Place
+from django_phil_sitemap.readers import windows
 from django_phil_sitemap.rendering import sharing
 
 from ..helpers import (
@@ -37,7 +40,7 @@ from ..helpers import (
     sizes,
     slugs,
 )
-from ..testapp.models import Article, TextPage, UuidPage
+from ..testapp.models import Article, CodePage, TextPage, UuidPage
 
 pytestmark = pytest.mark.django_db
 SHUFFLES_UUIDS = connection.vendor == "mysql"
@@ -172,9 +175,10 @@ def test_short_ranges_that_fit_one_file_are_one_file():
         (10, 2_000, "x" * 460, {}),
         (600, 300_000, "x" * 1_800, {}),
         (600, 300_000, "&" * 1_800, {}),
+        (60, 200_000, "&" * 1_500, {}),
         (600, 300_000, "", {"get_images": lambda self, obj: [f"/{n}" for n in range(30)]}),
     ],
-    ids=["tiny files", "long addresses", "swollen by escapes", "many images"],
+    ids=["tiny files", "long addresses", "swollen by escapes", "one swollen file", "many images"],
 )
 def test_the_first_crawl_loses_no_page_to_the_byte_limit(settings, rows, limit, filler, members):
     settings.PHIL_SITEMAP_MAX_BYTES = limit
@@ -221,9 +225,10 @@ def test_a_number_says_its_place(lane, level, window, spill):
 
 
 @pytest.mark.parametrize("queryset", [Article.objects, UuidPage.objects, TextPage.objects])
-def test_a_made_up_number_costs_at_most_a_file(queryset):
+def test_a_made_up_number_costs_at_most_a_file(queryset, monkeypatch):
     articles(30)
     seen = counting(queryset=queryset.all(), per_file=10)
+    monkeypatch.setattr(windows, "MAX_ENTRIES", 10)
     places = [(0, 128, 0, 0), (0, 90, -7, 3), (0, -20, 10**30, 0), (0, 899, 0, 0), (7, 0, 0, 0)]
     for number in [*(Place(*place).number for place in places), 10**12 - 1, 10**59]:
         assert Client().get(f"/sitemap-articles_{number}.xml").status_code in (200, 404)
@@ -386,3 +391,61 @@ def test_another_providers_first_row_moves_no_part():
     names = listed()
     articles(1, first=101, kind="x")
     assert [path for name in names for path in paths(get(name).content)] == slugs(1, 2, 3, 4, 5)
+
+
+@pytest.mark.parametrize(
+    "members", [{}, {"get_urls": lambda self, obj: [self.url(f"/s/{obj.slug}/"), self.url("/")]}]
+)
+def test_drafts_that_overfill_a_wide_window_push_out_no_page(members):
+    articles(2_400, kind="draft")
+    Article.objects.filter(pk__in=range(1, 2_400, 120)).update(kind=None)
+    model(queryset=Article.objects.filter(kind=None), per_file=5, **members)
+    names = listed()
+    Article.objects.filter(pk__lt=20).update(kind=None)
+    found = {path for name in names for path in paths(get(name).content)}
+    assert found >= set(slugs(*range(1, 2_400, 120)))
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        {"get_images": lambda self, obj: ["/i.jpg"], "lastmod_field": "updated"},
+        {"get_urls": lambda self, obj: [self.url(f"/{obj.pk}")] * (obj.pk % 30 > 0)},
+        {"get_lastmod": lambda self, obj: obj.updated.date()},
+        {"queryset": Article.objects.annotate(n=Count("tags"))},
+    ],
+)
+def test_sections_that_must_be_rendered_are_read_in_one_pass(members):
+    for key in range(1, 61):
+        articles(1, first=key, kind=f"k{key % 30}")
+    model(section_field="kind", **members)
+    with CaptureQueriesContext(connection) as queries:
+        listed()
+    assert len(queries) < 6 and len(same_live_and_built()) in (29, 30)
+
+
+def test_keys_of_a_type_of_their_own():
+    CodePage.objects.bulk_create(CodePage(f"x{number}") for number in range(1, 8))
+    model(queryset=CodePage.objects.all(), per_file=3)
+    same_live_and_built()
+    assert pages() == [f"/k/x{number}/" for number in range(1, 8)]
+
+
+@pytest.mark.parametrize("lookup", ["updated", "at"])
+def test_a_window_has_the_date_of_its_newest_page(lookup):
+    articles(4)
+    Article.objects.filter(pk=2).update(updated=NOON.replace(year=9999))
+    queryset = Article.objects.annotate(at=TruncDay("updated"))
+    model(queryset=queryset, lastmod_field=lookup, per_file=2)
+    same_live_and_built()
+
+
+@pytest.mark.parametrize("date_field", [None, "updated"])
+def test_a_generic_sitemaps_feed_loads_only_the_newest_rows(settings, date_field):
+    settings.PHIL_SITEMAP_FEED_SIZE = 2
+    articles(50)
+    info = {"queryset": Article.objects.extra(select={"one": "1"}), "date_field": date_field}
+    register_contrib_sitemaps({"a": GenericSitemap(info)})
+    with CaptureQueriesContext(connection) as queries:
+        assert (b"/s/a50/" in get("/sitemap-a.rss").content) is bool(date_field)
+    assert all(" IN (" in query["sql"] for query in queries if "slug" in query["sql"])

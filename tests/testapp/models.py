@@ -57,3 +57,21 @@ class PairPage(models.Model):
 
     def get_absolute_url(self):
         return f"/k/{self.shelf}-{self.place}/"
+
+
+class CodeField(models.IntegerField):
+    """An integer that Python sees as a code, as with django-hashid-field."""
+
+    def from_db_value(self, value, *args):
+        return f"x{value}"
+
+    def to_python(self, value):
+        return value
+
+    def get_prep_value(self, value):
+        return int(value.removeprefix("x"))
+
+
+class CodePage(Keyed):
+    id = CodeField(primary_key=True)
+    data = models.JSONField(default=dict)
