@@ -14,8 +14,9 @@ demo: .venvs/demo/ready
 serve: demo
 	$(MANAGE) runserver localhost:8000
 
+# make test ARGS="-m slow" runs the tests that this leaves out.
 test: .venvs/test/ready
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -q -n auto --dist worksteal -m "not slow" $(ARGS)
 
 lint: .venvs/lint/ready
 	$(BIN)/ruff check .
@@ -23,15 +24,16 @@ lint: .venvs/lint/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Every Django version, Wagtail, django CMS and real servers. See .ci/run for what it needs.
+# Every version of Python and Django, other packages and real servers. See .ci/run for what it needs.
 test-all: .venvs/test-all/ready
 	$(BIN)/tox run $(ARGS)
 
+# Needs PostgreSQL, and about 2.5 GB of temporary disk.
 bench: .venvs/bench/ready
-	tests/services/with-servers.sh postgresql $(BIN)/python -m benchmarks.peers --chart docs/build-times.svg
+	tests/services/with-servers.sh postgresql $(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.interfaces
-	$(BIN)/python -m benchmarks.interfaces --groups ceiling --rows 50000
-	$(BIN)/python -m benchmarks.interfaces --groups build --rows 1000000 10000000
+	$(BIN)/python -m benchmarks.interfaces --groups large ceiling
+	tests/services/with-servers.sh postgresql $(BIN)/python -m benchmarks.wagtail
 
 .venvs/%/ready: pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)

@@ -22,6 +22,15 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks what is worth running again on each database."""
+    for item in items:
+        by_fixture = {"db", "transactional_db"} & {*item.fixturenames}
+        if by_fixture or item.get_closest_marker("django_db"):
+            item.add_marker("database")
+
+
 def s3_storage(**options):
     return {
         "BACKEND": "storages.backends.s3.S3Storage",

@@ -31,9 +31,10 @@ NS = {
 }
 
 
-def conformance(name):
+def conformance(name, so="this test cannot run"):
     if not CONFORMANCE.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{CONFORMANCE} is absent")
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"{CONFORMANCE} is absent, so {so}")
     return CONFORMANCE / name
 
 
@@ -43,9 +44,12 @@ def schema():
 
 
 def parse(xml):
-    """Every file that a test reads is also checked against the schemas, where they are present."""
+    """Every file that a test reads is also checked against the schemas.
+
+    Without them, CI fails. Elsewhere the rest of the test runs, and test_schemas.py is skipped.
+    """
     tree = etree.fromstring(xml.encode() if isinstance(xml, str) else xml)
-    if CONFORMANCE.is_dir():
+    if CONFORMANCE.is_dir() or os.environ.get("CI"):
         schema().assertValid(tree)
     return tree
 

@@ -10,6 +10,7 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from textwrap import dedent
 
@@ -60,10 +61,14 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+@cache
+def opener():
+    return urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
 def fetch(url, **headers):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with opener.open(urllib.request.Request(url, headers=headers), timeout=60) as response:
+        with opener().open(urllib.request.Request(url, headers=headers), timeout=60) as response:
             return response.status, response.read()
     except urllib.error.HTTPError as error:
         with error:

@@ -1,4 +1,4 @@
-"""The suite's project. tests/services/run.sh sets the variables that choose real back ends."""
+"""The suite's project. tox.ini sets the variables that choose real back ends."""
 
 import os
 import tempfile

@@ -1,7 +1,8 @@
-"""The manual's examples run, and its tables name what the code has."""
+"""The manual's examples give what it shows, and its tables name what the code has."""
 
 import re
 from importlib.util import find_spec
+from inspect import Signature, signature
 from pathlib import Path
 
 import pytest
@@ -12,117 +13,158 @@ import django_phil_sitemap
 from django_phil_sitemap.audit.findings import KINDS
 from django_phil_sitemap.conf import NAMES, PREFIX
 
-from .project import ROOT
+from .helpers import locs
+from .manual import BLOCKS, PAGES, URLS, apply, block_with, follow_the_readme, run_with_rows, shell
+from .project import ROOT, fetch, free_port
 
-PAGES = {
-    path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-}
-README, REFERENCE = PAGES[ROOT / "README.md"], PAGES[ROOT / "docs/reference.md"]
+REFERENCE = PAGES[ROOT / "docs/reference.md"]
 SOURCE = Path(django_phil_sitemap.__file__).parent
-MODELS = """
-    from django.db import models
-    from django.urls import reverse
-
-    class Category(models.Model):
-        slug = models.SlugField()
-
-    class Article(models.Model):
-        slug = models.SlugField()
-        title = models.CharField(max_length=100)
-        published = models.BooleanField()
-        updated_at = models.DateTimeField(auto_now=True)
-        photo = models.FileField()
-        category = models.ForeignKey(Category, models.CASCADE, null=True)
-
-        def get_absolute_url(self):
-            return reverse("blog:article", args=[self.slug])
+HELLO = "https://www.example.com/blog/hello/"
+PRINT_FILES = """
+for path in ["/sitemap.xml", *locs("/sitemap.xml", "www.example.com"), "/robots.txt"]:
+    if (response := get(path)).status_code == 200:
+        print(response.text, end="\\0")
 """
-URLS = """
-    from django.conf.urls.i18n import i18n_patterns
-    from django.urls import include, path
+# What must hold after an example for which the manual shows no output, by a text that only it has.
+PROMISES = {
+    "# blog/signals.py": f"""
+        import blog.signals
+        from django.db import transaction
+        call_command("build_sitemaps")
+        with transaction.atomic():
+            new = Article.objects.create(slug="new", published=True, **row)
+        Article.objects.update(slug="unseen")  # It sends no signal, so this is what was built.
+        assert pages() == [{HELLO!r}, "https://www.example.com/blog/new/"]
+        Article.objects.filter(pk=1).update(slug="hello")
+        new.delete()
+        assert pages() == [{HELLO!r}]
+    """,
+    "# blog/tasks.py": f"""
+        from blog.tasks import rebuild_sitemaps
+        assert rebuild_sitemaps.enqueue().return_value == 1
+        Article.objects.all().delete()
+        assert pages() == [{HELLO!r}]
+    """,
+    "CELERY_BEAT_SCHEDULE": f"""
+        from celery import Celery
+        app = Celery(broker="memory://", backend="cache+memory://")
+        app.config_from_object("django.conf:settings", namespace="CELERY")
+        app.conf.task_always_eager = True
+        app.autodiscover_tasks(["django_phil_sitemap"], force=True)
+        [entry] = app.conf.beat_schedule.values()
+        app.tasks[entry["task"]].apply(kwargs=entry["kwargs"], throw=True)
+        Article.objects.all().delete()
+        assert pages() == [{HELLO!r}]
+    """,
+    "PHIL_SITEMAP_SITES = [": f"""
+        assert pages() == [{HELLO!r}]
+        assert pages("docs.example.com") == ["https://docs.example.com/blog/hello/"]
+        assert get("/sitemap.xml", "other.example.com").status_code == 404
+    """,
+    '# settings.py\nPHIL_SITEMAP_BASE_URL = "': f"assert pages('localhost') == [{HELLO!r}]",
+    "PHIL_SITEMAP_INDEXNOW_KEY": 'assert get("/a-dummy-key.txt").text.strip() == "a-dummy-key"',
+}
+# Examples that need other packages or servers, and the files that run them.
+ELSEWHERE = {
+    "home/signals.py": "packages/test_wagtail_refresh.py",
+    "home/sitemaps.py": "packages/test_wagtail_refresh.py",
+    "recipes/sitemaps.py": "packages/test_translations.py",
+    "ROBOTS_SITEMAP_VIEW_NAME": "packages/test_robots.py",
+    "customers/sites.py": "packages/tenants/test_tenants.py",
+    "customers/context.py": "packages/tenants/test_tenants.py",
+    "S3Storage": "services/test_storage_recipe.py",
+}
 
-    blog = [
-        path("<slug>/", print, name="article"),
-        path("<category>/<slug>/", print, name="in-category"),
+
+def examples(*languages, wanted=lambda block: True):
+    return [
+        pytest.param(block, id=f"{block.page}-{number}")
+        for number, block in enumerate(BLOCKS)
+        if block.language in languages and block.page != "tutorial" and wanted(block)
     ]
-    urlpatterns = [
-        path("blog/", include((blog, "blog"))),
-        *i18n_patterns(
-            path("about/", print, name="about"),
-            path("<slug>/", print, name="translated"),
-        ),
-    ]
-"""
-START = """
-import io
-from django.core.management import call_command
-from blog.models import Article, Category
-call_command("migrate", run_syncdb=True, verbosity=0)
-food = Category.objects.create(slug="food")
-Article.objects.create(slug="hello", title="Hello", published=True, category=food)
-call_command("check", fail_level="WARNING", stdout=io.StringIO())
-"""
-
-
-def blocks(text, language="python"):
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-
-
-def file_of(block):
-    match = re.match(r"# (\S+\.py)\n", block)
-    return match and match[1]
 
 
 @pytest.fixture
 def blog(project):
-    """A project that has followed the README."""
-    (project.folder / "blog").mkdir()
-    project.write("blog/__init__.py", "")
-    project.write("blog/models.py", MODELS)
-    project.write("urls.py", URLS)
-    project.write("sitemaps.py", "")
-    project.configure(INSTALLED_APPS=["blog"], LANGUAGES=[("en", "English"), ("fr", "French")])
-    for block in blocks(README):
-        project.write(file_of(block), block, "a")
-    return project
+    return follow_the_readme(project)
 
 
-def test_the_readme(blog):
-    show = """
-from django.test import Client
-Article.objects.update(updated_at="2026-03-01T12:00:00Z")
-print(Client().get("/sitemap-articles.xml", HTTP_HOST="localhost").text, end="")
-"""
-    start, _, end = blocks(README, "xml")[0].partition("...")
-    xml = blog.python(START + show).stdout
-    assert start in xml and xml.endswith(end)
-    assert "Ran 1 test" in blog.manage("test", "blog").stderr
+def test_every_python_example_is_run():
+    for text, file in ELSEWHERE.items():
+        assert f'"{text}"' in (ROOT / "tests" / file).read_text("utf-8")
+    known = [block_with(text) for text in [*PROMISES, *ELSEWHERE]]
+    others = [each for each in BLOCKS if each.page not in ("README", "tutorial")]
+    assert [b for b in others if b.language == "python" and not b.shown and b not in known] == []
 
 
-EXAMPLES = [
-    pytest.param(block, id=f"{path.stem}-{number}")
-    for path, text in list(PAGES.items())[1:]
-    for number, block in enumerate(blocks(text))
-    # tests/packages/test_wagtail.py runs the Wagtail one, and django.tasks came with 6.0.
-    if "wagtail" not in block and (find_spec("django.tasks") or "django.tasks" not in block)
-]
+@pytest.mark.parametrize("block", examples("python", wanted=lambda b: b.shown and b.file))
+def test_what_an_example_serves(blog, block):
+    if "register_contrib_sitemaps" in block.code:  # It takes the place of the README's steps.
+        blog.write("urls.py", URLS)
+        blog.write("blog/sitemaps.py", "")
+    apply(blog, block)
+    clock = "import time_machine; time_machine.travel(1772370000).start()"  # An hour after the row.
+    served = run_with_rows(blog, clock * ("timezone.now" in block.code) + PRINT_FILES)
+    block.assert_shown_in(served)
+    files = [file for file in served.split("\0") if file.startswith("<?xml")]
+    assert not [loc for file in files for loc in locs(file) if "draft" in loc]
 
 
-@pytest.mark.parametrize("block", EXAMPLES)
-def test_example(blog, block):
-    name = file_of(block)
-    if name in ("settings.py", "urls.py"):
-        if "django_phil_sitemap.urls" in block:
-            blog.write("urls.py", URLS)
-            blog.write("blog/sitemaps.py", "")
-        blog.write(name, block, "a")
-    elif name:
-        blog.write(name, block)
-    result = {
-        None: f"{block}\nprint(1)",
-        "blog/tasks.py": "from blog.tasks import *; print(rebuild_sitemaps.enqueue().return_value)",
-    }.get(name, "from django_phil_sitemap import list_urls; print(len(list_urls()))")
-    assert int(blog.python(START + result).stdout.splitlines()[-1]) > 0
+@pytest.mark.parametrize("block", examples("python", wanted=lambda b: b.shown and not b.file))
+def test_what_an_example_prints(blog, block):
+    block.assert_shown_in(run_with_rows(blog, block.code))
+
+
+@pytest.mark.parametrize("text", PROMISES)
+def test_what_an_example_promises(blog, text):
+    block = block_with(text)
+    if "django.tasks" in block.code and not find_spec("django.tasks"):
+        pytest.skip("django.tasks came with Django 6.0")
+    if "INDEXNOW_KEY" in block.code:
+        blog.env["INDEXNOW_KEY"] = "a-dummy-key"
+    apply(blog, block)
+    run_with_rows(blog, PROMISES[text])
+
+
+def commands_of(block):
+    return re.sub(r"(?m)^.* cd /srv/site && \.venv/bin/", "", block.code)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("block", examples("sh", "cron", wanted=lambda b: "manage.py" in b.code))
+def test_commands(blog, block):
+    run_with_rows(blog, 'call_command("build_sitemaps")' * ("--status" in block.code))
+    output = shell(blog, commands_of(block))
+    assert bool(output) == (block.language == "sh")  # Cron mails whatever is printed.
+    if block.shown:
+        block.assert_shown_in(output)
+
+
+@pytest.mark.slow
+def test_the_tutorial(project):
+    for path in project.folder.iterdir():
+        path.unlink()
+    del project.env["DJANGO_SETTINGS_MODULE"]
+    output = {}
+    for block in [each for each in BLOCKS if each.page == "tutorial"]:
+        if block.language == "python":
+            apply(project, block)
+        else:
+            output[block] = shell(project, commands_of(block))
+        if block.shown:
+            block.assert_shown_in(output[block])
+    assert "Ran 1 test" in output[block_with("manage.py test", "tutorial")]
+    assert output[block_with("--status", "tutorial")] == ""
+    assert (project.folder / ".sitemaps").is_dir()
+    port = free_port()
+    project.start("manage.py", "runserver", "--noreload", f"127.0.0.1:{port}", port=port)
+    index, notes, robots = (
+        fetch(f"http://127.0.0.1:{port}/{name}")[1]
+        for name in ("sitemap.xml", "sitemap-notes.xml", "robots.txt")
+    )
+    assert locs(index) == ["https://www.example.com/sitemap-notes.xml"]
+    assert locs(notes) == ["https://www.example.com/notes/first/"]
+    assert b"Sitemap: https://www.example.com/sitemap.xml" in robots
 
 
 def first_cells(heading):
@@ -141,16 +183,25 @@ def test_settings():
     assert set(re.findall(r"PHIL_SITEMAP_[A-Z_]+", "".join(PAGES.values()))) == settings
 
 
-@pytest.mark.parametrize(("name", "more"), [("build_sitemaps", ()), ("audit_sitemaps", KINDS)])
+@pytest.mark.parametrize(
+    ("name", "more"), [("build_sitemaps", ()), ("explain_sitemap", ()), ("audit_sitemaps", KINDS)]
+)
 def test_options_and_findings(name, more):
     own = options(load_command_class("django_phil_sitemap", name)) - options(BaseCommand())
     assert first_cells(name) == own - {"--skip-checks"} | set(more)
 
 
 def test_check_ids():
-    ids = set(re.findall(r'"([EW]\d{3})"', (SOURCE / "checks.py").read_text()))
-    numbers = re.findall(r"\b1[01]\d\b", (SOURCE / "providers/problems.py").read_text())
-    assert first_cells("System checks") == ids | {f"E{number}" for number in numbers}
+    code = "".join(path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
+    assert first_cells("System checks") == set(re.findall(r'"([EW]\d{3})"', code))
+
+
+def test_signatures():
+    rows = re.findall(r"^\| `(\w+)(\(.*?\))` \|", REFERENCE, re.MULTILINE)
+    assert {name for name, _ in rows} >= {"list_urls", "refresh_sitemaps"}
+    for name, shown in rows:
+        each = signature(getattr(django_phil_sitemap, name)).parameters.values()
+        assert str(Signature([one.replace(annotation=one.empty) for one in each])) == shown
 
 
 def test_every_public_name_imports_and_is_documented():

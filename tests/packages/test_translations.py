@@ -12,6 +12,7 @@ from django.utils import translation
 from django_phil_sitemap import build_sitemaps, list_urls, register_contrib_sitemaps
 
 from ..helpers import BASE, alternates, crawl, model, same_live_and_built
+from ..manual import import_recipe
 from ..urls import page
 from .content.models import Dish, Recipe
 
@@ -121,3 +122,10 @@ def test_a_contrib_class_with_i18n(rows):
     Dish.objects.create(slug_en="soup", slug_fr="soupe")
     register_contrib_sitemaps({"articles": Translated})
     assert listed() == dict.fromkeys(SOUP.values(), SOUP)
+
+
+def test_the_manuals_recipe(monkeypatch):
+    recipe(en="soup", fr="soupe")
+    import_recipe(monkeypatch, "recipes/sitemaps.py", package="tests.packages.content")
+    cache.clear()
+    assert alternates(crawl()["recipe"]) == dict.fromkeys(SOUP.values(), SOUP)

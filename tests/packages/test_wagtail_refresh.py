@@ -5,12 +5,12 @@ from django.test import TestCase
 from django.urls import include, path
 from wagtail import signals
 from wagtail import urls as wagtail_urls
-from wagtail.contrib.sitemaps import Sitemap
 from wagtail.models import Locale, Page, PageViewRestriction, Site
 
-from django_phil_sitemap import build_sitemaps, register_contrib_sitemaps
+from django_phil_sitemap import build_sitemaps
 
 from ..helpers import BASE, alternates, crawl
+from ..manual import import_recipe
 
 urlpatterns = [
     path("", include("django_phil_sitemap.urls")),
@@ -20,9 +20,9 @@ pytestmark = [pytest.mark.django_db, pytest.mark.urls(__name__)]
 
 
 @pytest.fixture
-def recipe():
-    from . import wagtail_refresh_recipe as module
-
+def recipe(monkeypatch):
+    import_recipe(monkeypatch, "home/sitemaps.py")
+    module = import_recipe(monkeypatch, "home/signals.py")
     yield
     for signal in (signals.page_published, signals.page_unpublished):
         signal.disconnect(module.page_changed)
@@ -54,9 +54,8 @@ def rename(slug, new):
 def test_the_recipe_keeps_a_build_equal_to_todays_pages(settings, recipe):
     settings.PHIL_SITEMAP_SITES, settings.PHIL_SITEMAP_BASE_URL = None, BASE
     settings.PHIL_SITEMAP_PER_FILE = 2
-    french = Locale.objects.create(language_code="fr")
-    Site.objects.all().delete()
-    home = add(Page.get_first_root_node(), "start")
+    _, french = (Locale.objects.create(language_code=code) for code in ("en", "fr"))
+    home = add(Page.add_root(title="Root", slug="root"), "start")
     Site.objects.create(hostname="example.com", port=443, root_page=home, is_default_site=True)
     for slug in ("blog", "shop", "about"):
         add(page("start"), slug)
@@ -64,8 +63,8 @@ def test_the_recipe_keeps_a_build_equal_to_todays_pages(settings, recipe):
     add(page("start"), "draft", live=False)
     for slug in ("start", "blog", "post", "about"):
         page(slug).copy_for_translation(french).save_revision().publish()
-    register_contrib_sitemaps({"wagtail": Sitemap})
     build_sitemaps()
+    assert BASE + "/fr/blog/post/" in entries()
     edits = [
         lambda: page("draft").save_revision().publish(),
         lambda: rename("blog", "news"),

@@ -7,7 +7,6 @@ import pytest
 import time_machine
 from django.contrib.sitemaps import GenericSitemap
 from django.db import transaction
-from django.db.models.signals import post_delete, post_save
 from django.test import TestCase
 
 from django_phil_sitemap import (
@@ -203,25 +202,6 @@ def test_it_runs_at_commit_and_then_only_logs_a_failure(caplog):
     with transaction.atomic():
         refresh_sitemaps(Article, [1])
     assert "ZeroDivisionError" in caplog.text and store().list("running") == []
-
-
-@pytest.mark.django_db(transaction=True)
-def test_the_recipe_for_django_tasks():
-    pytest.importorskip("django.tasks")
-    from . import refresh_recipe
-
-    try:
-        articles(1)
-        model()
-        build_sitemaps()
-        with transaction.atomic():
-            row = Article.objects.create(slug="new")
-        assert pages() == ["/s/a1/", "/s/new/"]
-        row.delete()
-        assert pages() == ["/s/a1/"]
-    finally:
-        for signal in (post_save, post_delete):
-            signal.disconnect(refresh_recipe.article_changed, sender=Article)
 
 
 def test_many_refreshes_leave_reading_and_storage_bounded(monkeypatch):

@@ -23,6 +23,7 @@ from django_phil_sitemap import (
 )
 
 from ...helpers import articles, command, crawl, locs, published
+from ...manual import import_recipe
 from ...project import wait_until
 from ...testapp.models import Article
 from .models import Domain, Tenant
@@ -161,3 +162,23 @@ def test_tenants_in_subfolders(settings):
         pages = locs(client.get(first.removeprefix("https://example.com")).content)
         assert pages == [base + "/s/a1/", base + "/s/a2/"]
         build_sitemaps()
+
+
+def test_the_manuals_list_of_tenants(settings, monkeypatch):
+    Domain.objects.create(tenant=Tenant.objects.create(schema_name="public"), domain="hq.example")
+    tenant = Tenant.objects.get(schema_name="a")
+    Domain.objects.create(tenant=tenant, domain="alias.example", is_primary=False)
+    import_recipe(monkeypatch, "customers/sites.py")
+    settings.PHIL_SITEMAP_SITES = "customers.sites.base_urls"
+    sites = build_sitemaps().sites
+    assert sorted(site.base_url for site in sites) == ["https://a.example", "https://b.example"]
+    assert built() == EXPECTED
+
+
+def test_the_manuals_site_context(settings, monkeypatch):
+    import_recipe(monkeypatch, "customers/context.py")
+    settings.PHIL_SITEMAP_SITE_CONTEXT = "customers.context.site_context"
+    middleware, settings.MIDDLEWARE = settings.MIDDLEWARE, []
+    build_sitemaps()
+    settings.MIDDLEWARE = middleware
+    assert built() == EXPECTED
