@@ -15,16 +15,14 @@ if TYPE_CHECKING:
     from .providers.base import UrlProvider
     from .providers.models import ModelProvider
     from .providers.registry import register, register_contrib_sitemaps, unregister
-    from .publishing.errors import BuildError
-    from .publishing.report import Report
+    from .publishing.report import BuildError, Report, sitemaps_built
     from .rendering.renderer import list_urls
-    from .signals import sitemaps_built
     from .views import robots_txt
 
 # Loaded on first use: start-up pays for none of it, and the protocol needs no Django.
 _MODULES = {
     "Alternate": "protocol.pages",
-    "BuildError": "publishing.errors",
+    "BuildError": "publishing.report",
     "ChangeFrequency": "protocol.values",
     "Image": "protocol.pages",
     "InvalidSitemap": "protocol.rules",
@@ -45,7 +43,7 @@ _MODULES = {
     "register_contrib_sitemaps": "providers.registry",
     "robots_txt": "views",
     "sitemap_status": "building.status",
-    "sitemaps_built": "signals",
+    "sitemaps_built": "publishing.report",
     "unregister": "providers.registry",
 }
 __all__ = [

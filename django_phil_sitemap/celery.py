@@ -21,11 +21,10 @@ from . import building
 from .building.build import Build
 from .building.plan import Options, Result, Ticket
 from .publishing.blobs import pack
-from .publishing.errors import BuildError
 from .publishing.manifest import RUNNING
 from .publishing.publish import check_running, is_published
-from .publishing.report import Report
-from .readers.jobs import Job
+from .publishing.report import BuildError, Report
+from .readers.base import Job
 
 Json = dict[str, Any]
 MOST_TASKS = 1_000

@@ -20,7 +20,7 @@ from .publishing.store import PRIVATE_FOLDER, storage_options
 from .readers import reader_for
 from .readers.base import Reader
 from .readers.problems import Messages, message
-from .rendering.index import extra_sitemaps
+from .rendering.renderer import extra_sitemaps
 from .sites.resolver import site_at
 from .sites.site import Site, default_language
 

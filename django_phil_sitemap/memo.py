@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
-from weakref import WeakValueDictionary
 
 from django.core.signals import setting_changed
 
@@ -23,7 +22,6 @@ class Memo(Generic[V]):
         self._values: dict[Hashable, tuple[float, int, V]] = {}
         self._computing: dict[Hashable, Future[V]] = {}
         self._guard = threading.RLock()
-        self._locks: WeakValueDictionary[Hashable, threading.RLock] = WeakValueDictionary()
         _memos.append(self)
 
     def get(self, key: Hashable) -> V | None:
@@ -47,10 +45,6 @@ class Memo(Generic[V]):
 
     def clear(self) -> None:
         self._values, self._computing = {}, {}
-
-    def lock(self, key: Hashable) -> threading.RLock:
-        with self._guard:
-            return self._locks.setdefault(key, threading.RLock())
 
     def fetch(
         self, key: Hashable, compute: Callable[[], V], lasts: Callable[[V], float] | None = None

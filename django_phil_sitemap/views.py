@@ -15,11 +15,10 @@ from django.views.decorators.http import require_safe
 
 from .conf import conf
 from .protocol import writer
-from .protocol.names import is_file, is_section
-from .publishing.errors import StorageFault
+from .protocol.rules import is_file, is_section
+from .publishing.store import StorageFault
 from .rendering.renderer import ProviderError
-from .serving import formats
-from .serving.files import SiteFiles, site_of, sitemap_line
+from .serving import SiteFiles, formats, site_of, sitemap_line
 from .serving.responses import CONTENT_TYPES, Document, respond, unavailable
 from .sites.resolver import UnknownSite
 

@@ -109,14 +109,14 @@ def test_exactly_what_changed_is_sent(engine, site):
 
 @pytest.mark.django_db
 def test_only_differing_files_are_read_and_a_move_is_no_change(engine, monkeypatch):
-    from django_phil_sitemap.notify import changes
+    from django_phil_sitemap.notify import outbox
 
     articles(9)
     model(per_file=3)
     build_sitemaps()
     Article.objects.filter(pk=1).delete()
-    read, read_xml = [], changes.read_xml
-    monkeypatch.setattr(changes, "read_xml", lambda *args: read.append(args) or read_xml(*args))
+    read, read_xml = [], outbox.read_xml
+    monkeypatch.setattr(outbox, "read_xml", lambda *args: read.append(args) or read_xml(*args))
     build_sitemaps(sections=["articles"])
     assert (sent(engine), len(read)) == (["/s/a1/"], 2)
     assert build_sitemaps(repack=True).changed == 3

@@ -16,14 +16,13 @@ from django.urls import ResolverMatch, is_valid_path
 from django.utils.translation import get_language_from_path
 
 from ..conf import conf
-from ..protocol.times import UTC
+from ..protocol.values import UTC
 from ..providers.log import RowLog
-from ..publishing.errors import StorageFault
-from ..readers.base import Reader
-from ..readers.jobs import Job, RenderedFile
+from ..publishing.store import StorageFault
+from ..readers.base import Job, Reader, RenderedFile
 from ..readers.rows import plain_key
 from ..rendering.renderer import ProviderError, Renderer
-from ..serving.files import SiteFiles
+from ..serving import SiteFiles
 from ..sites.context import as_site
 from ..sites.resolver import base_urls, site_at
 from ..sites.site import Site, default_language, in_language

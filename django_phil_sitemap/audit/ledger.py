@@ -7,7 +7,7 @@ from hashlib import blake2b
 
 from ..protocol.reader import read_alternates
 from ..protocol.writer import NEWS_TAG, Entries
-from ..scratch import scratch_database
+from ..rendering.spool import scratch_database
 from .findings import Audit
 
 # The versions of a page nearly always share one list of alternates, which is stored once.

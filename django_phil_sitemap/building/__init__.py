@@ -13,10 +13,8 @@ from django.db import router, transaction
 from django.db.models import Model
 
 from ..conf import NAMES, conf
-from ..protocol.names import check_section
-from ..publishing.errors import BuildError
-from ..publishing.report import Report
-from ..signals import sitemaps_built
+from ..protocol.rules import check_section
+from ..publishing.report import BuildError, Report, sitemaps_built
 from ..sites.resolver import base_urls, why_not_served
 from .build import Build
 from .plan import Options, Outcome, Result, Ticket, after_commit

@@ -14,15 +14,14 @@ from django.core.files.storage import FileSystemStorage, InMemoryStorage, Storag
 
 from ..conf import conf
 from ..notify import notify_engines
-from ..protocol.times import UTC
+from ..protocol.values import UTC
 from ..publishing import blobs, cleanup, publish
-from ..publishing.errors import BuildError, StorageFault
 from ..publishing.export import export, export_warning
 from ..publishing.manifest import FULL, PARTIAL, Manifest, PublishedFile
 from ..publishing.published import Published
-from ..publishing.report import SiteReport
-from ..publishing.store import Store, storage_options
-from ..readers.jobs import Job, RenderedFile
+from ..publishing.report import BuildError, SiteReport
+from ..publishing.store import StorageFault, Store, storage_options
+from ..readers.base import Job, RenderedFile
 from ..rendering.renderer import Renderer
 from ..sites.context import as_site
 from ..sites.resolver import site_at

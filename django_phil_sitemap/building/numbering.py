@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import count
 from typing import Any
 
-from ..protocol.names import file_name, number_of_file
-from ..protocol.times import newest
+from ..protocol.rules import file_name, number_of_file
+from ..protocol.values import newest
 from ..publishing.blobs import BlobWriter, Packer
 from ..publishing.manifest import PublishedFile
-from ..readers.jobs import RenderedFile
+from ..readers.base import RenderedFile
 from ..rendering.renderer import Renderer
 from .plan import StoredFile
 

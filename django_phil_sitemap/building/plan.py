@@ -14,10 +14,10 @@ from ..conf import under_test
 from ..protocol.rules import InvalidSitemap
 from ..providers.log import RowLog
 from ..publishing.blobs import Blob
-from ..publishing.errors import BuildError, StorageFault
 from ..publishing.published import Published
-from ..publishing.report import SiteReport
-from ..readers.jobs import Job, RenderedFile
+from ..publishing.report import BuildError, SiteReport
+from ..publishing.store import StorageFault
+from ..readers.base import Job, RenderedFile
 from ..rendering.renderer import ProviderError, Renderer
 
 StoredFile = tuple[RenderedFile, Blob]

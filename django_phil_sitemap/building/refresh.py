@@ -12,12 +12,12 @@ from django.db.models import Field, Model
 
 from ..protocol.reader import read_batches
 from ..protocol.splitter import Nowhere
-from ..protocol.times import UTC
+from ..protocol.values import UTC
 from ..publishing.blobs import is_refresh, new_id
 from ..publishing.manifest import REFRESHED, Manifest, Patch, PublishedFile, list_manifests
 from ..publishing.published import Published, latest, read_published
 from ..publishing.store import Store
-from ..readers.jobs import Job
+from ..readers.base import Job
 from ..rendering.renderer import Renderer
 from .numbering import some_parts
 from .plan import Result, Ticket, plan_sections

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 
 from ..conf import conf
 from ..notify.outbox import IndexNowStatus, Outbox
-from ..protocol.times import UTC
-from ..publishing.errors import BuildError, Damaged
+from ..protocol.values import UTC
 from ..publishing.published import Published, read_file, read_published
-from ..publishing.store import Store, storage_options
+from ..publishing.report import BuildError
+from ..publishing.store import Damaged, Store, storage_options
 from ..rendering.live import Live
 from ..rendering.renderer import Renderer
 from ..sites.context import as_site

@@ -5,12 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 from ..protocol.rules import MAX_ENTRIES, InvalidSitemap
 from ..providers.log import RowLog
-from ..publishing.errors import BuildError
 from ..publishing.manifest import PublishedFile, Skipped
 from ..publishing.published import Published
-from ..publishing.report import SectionReport, SiteReport
-from ..rendering.index import site_index
-from ..rendering.renderer import Renderer
+from ..publishing.report import BuildError, SectionReport, SiteReport
+from ..rendering.renderer import Renderer, site_index
 from .plan import Result, Ticket
 
 MOST_BAD_ROWS = 1_000

@@ -9,7 +9,7 @@ from threading import Thread
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from ..protocol.times import UTC, aware
+from ..protocol.values import UTC, aware
 
 TIMEOUT = 15
 ATTEMPTS = 3

@@ -14,9 +14,8 @@ from datetime import datetime
 from django.core.files.storage import InMemoryStorage
 
 from ..conf import conf
-from ..protocol.times import UTC
+from ..protocol.values import UTC
 from ..publishing.blobs import is_older, new_id
-from ..publishing.errors import Damaged, StorageFault
 from ..publishing.manifest import (
     ANNOUNCED,
     Manifest,
@@ -28,11 +27,10 @@ from ..publishing.manifest import (
 )
 from ..publishing.published import WRITING, Published, read_published
 from ..publishing.report import SiteReport
-from ..publishing.store import Store
+from ..publishing.store import Damaged, StorageFault, Store
 from ..sites.site import Site
-from .changes import Changes
 from .http import NotDelivered, send
-from .outbox import Outbox
+from .outbox import Changes, Outbox
 
 BATCH = 10_000
 _HINTS = {

@@ -1,12 +1,13 @@
-"""The one address rule: read as a browser does (WHATWG URL), then made valid RFC 3986."""
+"""The one address rule: read as a browser does (WHATWG URL, UTS 46), then made valid RFC 3986."""
 
 import re
 import string
+import unicodedata
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
+from urllib.parse import unquote
 
-from .hosts import canonical_host
 from .rules import MAX_ADDRESS, invalid
 from .values import as_text
 
@@ -33,6 +34,10 @@ _EXPIRY = re.compile(r"[?&=~](?:[\w-]*expires|expiry|exp|s[ei]|policy)(?:=|%3D)"
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOPELESS = 16 * MAX_ADDRESS  # Refused unread: no real address shrinks that much.
 _TOO_LONG = f"at most {MAX_ADDRESS:,} characters, once encoded"
+_LABEL = re.compile(r"[a-z0-9_-]{1,63}")
+_NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")
+_JOINERS = "\u200c\u200d"
+_RIGHT_TO_LEFT = {"R", "AL", "AN"}
 
 
 def canonical(value: object, allow_localhost: bool = False) -> str:
@@ -220,3 +225,56 @@ def _without_dot_segments(path: str) -> str:
     if dots in (".", ".."):
         kept.append("")
     return "/" + "/".join(kept)
+
+
+def canonical_host(text: str, allow_localhost: bool) -> str:
+    """Return the ASCII form of a host, or raise a ValueError that states the rule."""
+    if text.startswith("["):
+        raise ValueError("the host must be a name, not an IP address")
+    host = unquote(text)
+    host = host.lower() if host.isascii() and "xn--" not in host.lower() else _to_ascii(host)
+    name = host.removesuffix(".")
+    labels = name.split(".")
+    if _NUMBER.fullmatch(labels[-1]):
+        raise ValueError("the host must be a name, not an IP address")
+    if len(name) > 253 or not all(map(_LABEL.fullmatch, labels)):
+        raise ValueError("a host has labels of 1 to 63 letters, digits, - or _, and 253 in all")
+    if labels[-1] == "localhost":
+        if not allow_localhost:
+            raise ValueError("localhost needs allow_localhost=True")
+    elif len(labels) == 1:
+        raise ValueError("the host needs at least two labels, as in example.com")
+    return host
+
+
+def _to_ascii(host: str) -> str:
+    # Not idna.encode(), which refuses hosts that browsers take: underscores, emoji, r3---sn-a.
+    import idna  # Its tables are large, and most sites never need them.
+
+    try:
+        labels = [_decode(label) for label in idna.uts46_remap(host, std3_rules=False).split(".")]
+        bidi = any(unicodedata.bidirectional(c) in _RIGHT_TO_LEFT for c in "".join(labels))
+        for label in filter(None, labels):
+            idna.check_initial_combiner(label)
+            if "." in label or idna.uts46_remap(label, std3_rules=False) != label:
+                raise ValueError("a label is not in its normal form")
+            if not all(idna.valid_contextj(label, i) for i, c in enumerate(label) if c in _JOINERS):
+                raise ValueError("a joiner is out of place")
+            if bidi:
+                idna.check_bidi(label, check_ltr=True)
+    except ValueError as error:
+        raise ValueError(f"the host is not a valid international name ({error})") from None
+    return ".".join(
+        label if label.isascii() else "xn--" + label.encode("punycode").decode() for label in labels
+    )
+
+
+def _decode(label: str) -> str:
+    if len(label) > 63:
+        raise ValueError("a label has over 63 characters")
+    if not label.startswith("xn--"):
+        return label
+    decoded = label[4:].encode("ascii").decode("punycode")
+    if decoded.isascii() or decoded.startswith("xn--"):
+        raise ValueError("an xn-- label encodes nothing")
+    return decoded

@@ -9,7 +9,6 @@ from typing import Any, TypeVar, final
 
 from .addresses import canonical
 from .rules import MAX_IMAGES, Extra, InvalidSitemap, invalid
-from .times import check_time, instant, w3c
 from .values import (
     ChangeFrequency,
     T,
@@ -18,6 +17,9 @@ from .values import (
     check_instances,
     check_priority,
     check_text,
+    check_time,
+    instant,
+    w3c,
 )
 from .video import Video
 

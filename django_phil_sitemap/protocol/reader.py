@@ -8,7 +8,7 @@ from heapq import nlargest
 from itertools import islice
 from operator import itemgetter
 
-from .times import UTC, instant
+from .values import UTC, instant
 from .writer import NEWS_TAG, Entries
 
 _START = re.compile(r"<url><loc>([^<]*)</loc>(?:<lastmod>([^<]*))?")

@@ -1,15 +1,22 @@
-"""What one file may hold, by sitemaps.org and Google, and the one error for bad data."""
+"""What a file may hold and be called, by sitemaps.org and Google, and the error for bad data."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import NamedTuple
 
 MAX_ENTRIES = 50_000
 MAX_BYTES = 52_428_800
 MAX_NEWS = 1_000
 MAX_IMAGES = 1_000
 MAX_ADDRESS = 2_048
+MAX_SECTION = 64
+_SHORT = 10**12
+_SECTION = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{MAX_SECTION - 1}}}").fullmatch
+_PART_SUFFIX = re.compile(r"_([0-9]+)\Z")
+_NUMBERED = re.compile(r"(.+)_(0|[1-9][0-9]{0,59})").fullmatch
 
 
 class InvalidSitemap(ValueError):
@@ -62,3 +69,82 @@ class Limits:
 
     def allow(self, entries: float, size: float, news: float) -> bool:
         return entries <= self.entries and size <= self.size and news <= MAX_NEWS
+
+
+class Place(NamedTuple):
+    """What the number of a live part says.
+
+    The first provider's plain windows are simply counted. Any other part has a long number: 1,
+    then the provider's lane, the window's level, the part's place among that window's files, and
+    the window.
+    """
+
+    lane: int
+    level: int
+    window: int
+    spill: int
+
+    @property
+    def number(self) -> int:
+        if not (self.lane or self.level or self.spill) and 0 <= self.window < _SHORT:
+            return self.window
+        unsigned = 2 * self.window if self.window >= 0 else -2 * self.window - 1
+        return int(f"1{self.lane:03}{self.level + 100:03}{self.spill:05}{unsigned}")
+
+    @classmethod
+    def of(cls, number: int) -> "Place | None":
+        if number < _SHORT:
+            return cls(0, 0, number, 0)
+        digits = str(number)
+        unsigned = int(digits[12:])
+        window = -(unsigned + 1) // 2 if unsigned % 2 else unsigned // 2
+        place = cls(int(digits[1:4]), int(digits[4:7]) - 100, window, int(digits[7:12]))
+        return place if place.number == number else None
+
+
+def is_section(name: object) -> bool:
+    return isinstance(name, str) and bool(_SECTION(name)) and not _PART_SUFFIX.search(name)
+
+
+def check_section(name: str) -> str:
+    """Return the name if it can be a section's, or raise InvalidSitemap."""
+    if not is_section(name):
+        raise invalid(
+            "section",
+            name,
+            f"use 1 to {MAX_SECTION} of a-z, 0-9, - and _, starting with a letter or digit and "
+            "not ending in _ and digits, which name the parts of a section",
+        )
+    return name
+
+
+def section_named(key: str) -> str:
+    """The section for a key that may look like a part: news_2026 gives news-2026."""
+    return _PART_SUFFIX.sub(r"-\1", key)
+
+
+def section_of_file(name: str) -> str:
+    """The section that a file belongs to: news for both news and news_1."""
+    return _PART_SUFFIX.sub("", name)
+
+
+def number_of_file(name: str) -> int | None:
+    match = _NUMBERED(name)
+    return int(match[2]) if match else None
+
+
+def file_name(section: str, number: int | None) -> str:
+    return section if number is None else f"{section}_{number}"
+
+
+def file_names(section: str, count: int) -> list[str]:
+    return [file_name(section, number if count > 1 else None) for number in range(count)]
+
+
+def is_file(name: str) -> bool:
+    section = section_of_file(name)
+    return is_section(section) and name == file_name(section, number_of_file(name))
+
+
+def public_name(name: str) -> str:
+    return f"sitemap-{name}.xml"

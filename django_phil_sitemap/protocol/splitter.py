@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any, Generic, Protocol, TypeVar
 
 from .rules import InvalidSitemap, Limits, invalid
-from .times import newest
+from .values import newest
 from .writer import FOOT, NEWS_TAG, Entries, bare_lines
 
 _NEWS_TAG = NEWS_TAG.encode()

@@ -9,8 +9,7 @@ from typing import Any
 
 from .addresses import canonical
 from .rules import Extra, InvalidSitemap, invalid
-from .times import check_time
-from .values import as_text, check_list, check_number, check_text
+from .values import as_text, check_list, check_number, check_text, check_time
 
 Rule = tuple[str, Sequence[str]]
 _REQUIRED = ("thumbnail_loc", "title", "description")

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from .pages import News, Url
 from .rules import MAX_ADDRESS, MAX_BYTES, MAX_ENTRIES, InvalidSitemap
-from .times import UTC, w3c
-from .values import ChangeFrequency
+from .values import UTC, ChangeFrequency, w3c
 from .video import Video
 
 STYLESHEET = "sitemap.css"

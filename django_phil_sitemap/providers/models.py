@@ -13,9 +13,8 @@ from django.urls import reverse
 from django.utils.text import slugify
 
 from ..protocol.memory import UrlContainer
-from ..protocol.names import MAX_SECTION, is_section, section_named
 from ..protocol.pages import Url
-from ..protocol.rules import invalid
+from ..protocol.rules import MAX_SECTION, invalid, is_section, section_named
 from .base import UrlProvider
 from .languages import Languages, language_codes
 from .lookups import AnyQuerySet, file_locator, read, switch_language

@@ -24,12 +24,17 @@ from ..protocol.pages import (
     checked_url,
 )
 from ..protocol.rules import MAX_IMAGES, InvalidSitemap, forgiving, invalid
-from ..protocol.times import FIRST_YEAR, LAST_YEAR, UTC, aware, check_plausible, check_time
 from ..protocol.values import (
+    FIRST_YEAR,
+    LAST_YEAR,
+    UTC,
     ChangeFrequency,
+    aware,
     check_changefreq,
     check_instances,
     check_list,
+    check_plausible,
+    check_time,
     round_priority,
 )
 from ..protocol.video import Video

@@ -10,9 +10,8 @@ from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from ..protocol.times import UTC
-from .errors import Damaged
-from .store import Store
+from ..protocol.values import UTC
+from .store import Damaged, Store
 
 FOLDER = "files"
 # A build's id. Ids sort by start time, and a refresh's has an r after its hyphen.

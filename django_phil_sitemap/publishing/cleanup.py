@@ -6,9 +6,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from ..conf import conf
-from ..protocol.times import UTC
+from ..protocol.values import UTC
 from .blobs import FOLDER, ID, build_of, is_older, is_refresh
-from .errors import Damaged
 from .manifest import (
     ANNOUNCED,
     FULL,
@@ -22,7 +21,7 @@ from .manifest import (
     read_manifest,
 )
 from .published import Published, read_published
-from .store import Store
+from .store import Damaged, Store
 
 # How long a build's file stays after it stopped being named.
 GRACE = timedelta(hours=1)

@@ -13,16 +13,15 @@ from django.core.files import locks
 from django.urls import NoReverseMatch, reverse
 
 from ..conf import conf
-from ..protocol.names import public_name
+from ..protocol.rules import public_name
 from ..protocol.writer import STYLESHEET, stylesheet
-from ..rendering.index import site_index
 from ..rendering.live import Live
+from ..rendering.renderer import site_index
 from ..sites.context import as_site
 from ..sites.site import Site
-from .errors import Damaged
 from .manifest import FOLDER as MANIFESTS
 from .published import Published, read_file, read_published
-from .store import Store
+from .store import Damaged, Store
 
 # Lists the names that we wrote, which are the only ones that we delete.
 _LEDGER = ".phil-sitemap-files"

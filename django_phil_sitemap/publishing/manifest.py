@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from ..protocol.names import is_file, is_section, section_of_file
-from ..protocol.times import instant
+from ..protocol.rules import is_file, is_section, section_of_file
+from ..protocol.values import instant
 from .blobs import ID, Blob, build_of, pack, started
-from .errors import Damaged
-from .store import Store
+from .store import Damaged, Store
 
 VERSION = 2
 FOLDER = "manifests"

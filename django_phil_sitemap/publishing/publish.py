@@ -4,10 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from ..protocol.times import UTC
+from ..protocol.values import UTC
 from . import cleanup
 from .blobs import FOLDER, build_of, is_older, is_refresh, new_id
-from .errors import BuildError, Damaged, StorageFault
 from .manifest import (
     FULL,
     REFRESHED,
@@ -20,7 +19,8 @@ from .manifest import (
     write_manifest,
 )
 from .published import Published, read_published, show_at_once
-from .store import Store
+from .report import BuildError
+from .store import Damaged, StorageFault, Store
 
 
 def survey(store: Store) -> tuple[list[str], Published]:

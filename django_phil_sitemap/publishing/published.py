@@ -13,11 +13,10 @@ from operator import attrgetter
 from typing import Any
 
 from ..memo import Memo
-from ..protocol.names import number_of_file
-from ..readers.jobs import distinct
+from ..protocol.rules import number_of_file
+from ..readers.base import distinct
 from ..sites.site import Site
 from .blobs import Blob, is_older, read_packed
-from .errors import Damaged, StorageFault
 from .manifest import (
     FULL,
     PARTIAL,
@@ -30,7 +29,7 @@ from .manifest import (
     list_manifests,
     read_manifest,
 )
-from .store import Store
+from .store import Damaged, StorageFault, Store
 
 logger = logging.getLogger("django_phil_sitemap")
 # Storage is listed at most this often, so a new build shows elsewhere within seconds.

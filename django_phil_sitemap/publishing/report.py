@@ -1,6 +1,11 @@
-"""What a build did."""
+"""What a build tells its caller."""
 
 from dataclasses import dataclass, field
+
+from django.dispatch import Signal
+
+# Sent with `report` after a build has published.
+sitemaps_built = Signal()
 
 
 @dataclass
@@ -65,3 +70,9 @@ class Report:
     def changed(self) -> int:
         """Files that are new, different or gone."""
         return sum(section.changed + section.removed for section in self.sections)
+
+
+class BuildError(Exception):
+    """A build did not finish. `report` says what became of each site."""
+
+    report: "Report | None" = None

@@ -20,7 +20,6 @@ from django.core.files.storage import FileSystemStorage, Storage, storages
 
 from ..conf import conf, under_test
 from ..sites.site import Site
-from .errors import Damaged, StorageFault
 
 T = TypeVar("T")
 PRIVATE_FOLDER = ".sitemaps"
@@ -28,6 +27,14 @@ PRIVATE_FOLDER = ".sitemaps"
 _idle: WeakKeyDictionary[Storage, defaultdict[int, list[Storage]]] = WeakKeyDictionary()
 # FTPStorage quotes its settings when it cannot connect.
 _PASSWORD = re.compile(r"(?<='passwd': ).*(?=, 'port')")
+
+
+class StorageFault(Exception):
+    """The storage failed, or what it holds is damaged."""
+
+
+class Damaged(StorageFault):
+    """A stored file or manifest is missing, or is not what was written."""
 
 
 def storage_options() -> dict[str, Any] | None:

@@ -1,8 +1,14 @@
-"""What every reader can do. A reader serves one provider, for one site, at one moment."""
+"""What every reader can do, and the jobs that it plans.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+A reader serves one provider, for one site, at one moment. A job and what it gives are small, and
+go through JSON unchanged.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
 
 from django.core.checks import CheckMessage
 
@@ -10,7 +16,6 @@ from ..conf import conf
 from ..protocol.rules import Limits
 from ..protocol.writer import Entries
 from ..providers.pages import PageMaker
-from .jobs import Job, RenderedFile, Window
 
 # Takes a section's name, and its next pages.
 Sink = Callable[[str, Entries], object]
@@ -18,6 +23,53 @@ Sink = Callable[[str, Entries], object]
 FILL = 0.8
 # A section with fewer rows than this costs little to render whole.
 SMALL = 1_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """A provider's whole stream, or the range from `start` up to `stop` of one section."""
+
+    provider: str
+    sections: list[str] | None
+    start: Any = None
+    stop: Any = None
+    # A range kept from the last build is halved if it overflows, so that both halves have room.
+    kept: bool = False
+    # Only the rows with these keys.
+    keys: list[Any] | None = None
+
+
+@dataclass(frozen=True)
+class RenderedFile:
+    """What would be one file, before it is numbered or merged with others of its section.
+
+    Its range runs from `start` to the next different start of the same provider.
+    """
+
+    provider: str
+    section: str
+    start: Any
+    key_type: str
+    per_file: int
+    count: int
+    lastmod: str | None = None
+    size: int = 0
+    news: int = 0
+
+
+class Window(NamedTuple):
+    """The rows of one live file: the nth stretch of keys, at a level that doubles its width."""
+
+    level: int
+    number: int
+
+
+def range_jobs(provider: str, section: str, edges: Iterable[Any], kept: bool = False) -> list[Job]:
+    return [Job(provider, [section], start, stop, kept) for start, stop in pairwise(edges)]
+
+
+def distinct(starts: Iterable[Any]) -> list[Any]:
+    return [start for start, _ in groupby(starts)]
 
 
 class Reader:

@@ -12,7 +12,7 @@ from ..protocol import writer
 from ..protocol.addresses import all_start_with, resolve_all
 from ..protocol.pages import Alternate, Url, checked_url
 from ..protocol.rules import MAX_IMAGES
-from ..protocol.times import w3c
+from ..protocol.values import w3c
 from ..protocol.writer import Entries
 from ..providers.languages import Links
 from ..providers.lookups import read, switch_language

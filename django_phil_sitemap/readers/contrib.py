@@ -21,10 +21,9 @@ from ..providers.models import as_section
 from ..providers.pages import PageMaker, page_address
 from ..providers.registry import ContribEntry
 from ..sites.site import Site
-from .base import SMALL, Reader, Sink, Windows
+from .base import SMALL, Job, Reader, Sink, Window, Windows, range_jobs
 from .hooks import RowRules
 from .hosts import own_rows, site_row, sitemap_for, stock_base
-from .jobs import Job, Window, range_jobs
 from .rows import is_loaded, reads_by_key, yields_instances
 from .rowwise import RowReader
 

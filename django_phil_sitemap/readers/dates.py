@@ -17,7 +17,7 @@ from django.db.models import CharField, DateField, DateTimeField, F, Func
 from django.utils.dateparse import parse_date, parse_datetime
 
 from ..protocol.rules import InvalidSitemap
-from ..protocol.times import FIRST_YEAR, LAST_YEAR, UTC, aware, implausible, w3c
+from ..protocol.values import FIRST_YEAR, LAST_YEAR, UTC, aware, implausible, w3c
 from ..providers.lookups import AnyQuerySet, output_field
 from ..providers.pages import PageMaker
 from .rows import RowBatch, Rows

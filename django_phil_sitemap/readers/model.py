@@ -28,10 +28,9 @@ from ..providers.models import (
     url_fields_of,
 )
 from ..providers.pages import PageMaker
-from .base import Sink
+from .base import Job, Sink
 from .hooks import RowRules
 from .hosts import own_rows
-from .jobs import Job
 from .plain import PlainReader
 from .problems import Messages, class_problems, model_problems, overrides, queryset_problems
 from .rows import reads_by_key, yields_dicts, yields_instances

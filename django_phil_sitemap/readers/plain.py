@@ -6,15 +6,13 @@ from functools import cached_property
 from django.core.checks import CheckMessage
 
 from ..protocol.addresses import is_signed
-from ..protocol.names import check_section
 from ..protocol.pages import Url, check_url
-from ..protocol.rules import InvalidSitemap, invalid
+from ..protocol.rules import InvalidSitemap, check_section, invalid
 from ..protocol.values import check_list
 from ..protocol.writer import write_urls
 from ..providers.base import UrlProvider
 from ..providers.pages import PageMaker
-from .base import Reader, Sink
-from .jobs import Job
+from .base import Job, Reader, Sink
 from .problems import class_problems, overrides, plain_problems
 
 

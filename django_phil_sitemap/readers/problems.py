@@ -8,8 +8,7 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.core.exceptions import FieldError
 from django.db.models import DateField
 
-from ..protocol.names import check_section
-from ..protocol.rules import InvalidSitemap, Limits
+from ..protocol.rules import InvalidSitemap, Limits, check_section
 from ..protocol.values import check_changefreq, round_priority
 from ..providers.base import UrlProvider
 from ..providers.languages import Languages

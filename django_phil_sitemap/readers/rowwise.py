@@ -12,10 +12,9 @@ from django.db.models import QuerySet
 
 from ..protocol.writer import Entries
 from ..providers.lookups import AnyQuerySet
-from .base import FILL, Reader, Sink, Windows
+from .base import FILL, Job, Reader, Sink, Windows, range_jobs
 from .columns import RowPages
 from .hooks import Hooks, RowRules
-from .jobs import Job, range_jobs
 from .rows import RowBatch, Rows, reads_by_key
 from .sections import SectionField
 from .windows import KeyWindows

@@ -34,11 +34,10 @@ from ..providers.pages import PageMaker
 from ..providers.registry import ContribEntry
 from ..sites.requests import SiteRequest
 from ..sites.site import Site
-from .base import Reader, Sink
+from .base import Job, Reader, Sink
 from .contrib import PagedReader, contrib_address
 from .hooks import LASTMOD, RowRules
 from .hosts import own_sitemap
-from .jobs import Job
 from .routes import compile_route
 from .rows import RowBatch, Rows, reads_by_key
 from .rowwise import RowReader

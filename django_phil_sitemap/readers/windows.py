@@ -18,10 +18,9 @@ from django.db.models import BigIntegerField, CharField, ExpressionWrapper, F, M
 from django.db.models.functions import Cast
 
 from ..protocol.rules import MAX_ENTRIES, InvalidSitemap
-from ..protocol.times import check_plausible, check_time, later, w3c
+from ..protocol.values import check_plausible, check_time, later, w3c
 from ..protocol.writer import BARE_SIZE, NEWS_TAG
-from .base import FILL, SMALL, Windows
-from .jobs import Job, RenderedFile, Window
+from .base import FILL, SMALL, Job, RenderedFile, Window, Windows
 from .rows import Rows, plain_key
 from .sections import SectionField
 

@@ -8,8 +8,7 @@ from ..protocol.reader import read_batches
 from ..protocol.rules import MAX_NEWS, Limits
 from ..protocol.splitter import split
 from ..protocol.writer import bare_lines
-from ..readers.base import FILL, Windows
-from ..readers.jobs import Job, RenderedFile, Window
+from ..readers.base import FILL, Job, RenderedFile, Window, Windows
 from .renderer import Renderer
 from .sharing import LiveFile, remembered, render
 

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 
-from ..protocol.names import Place, file_name, number_of_file, section_of_file
 from ..protocol.reader import Newest
+from ..protocol.rules import Place, file_name, number_of_file, section_of_file
 from ..protocol.splitter import Nowhere
-from ..protocol.times import UTC, newest
-from ..readers.base import FILL
-from ..readers.jobs import Job, Window
+from ..protocol.values import UTC, newest
+from ..readers.base import FILL, Job, Window
 from ..sites.context import as_site
 from ..sites.site import Site
 from .feeders import Feeder, WindowFeeder

@@ -1,4 +1,4 @@
-"""Runs one site's providers at one moment, and turns their jobs into files."""
+"""Runs one site's providers at one moment, and turns their jobs into files and an index."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -10,19 +10,17 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 
 from ..conf import conf
-from ..protocol.names import check_section
 from ..protocol.pages import Url
 from ..protocol.reader import read_batches
-from ..protocol.rules import InvalidSitemap, Limits, forgiving
+from ..protocol.rules import InvalidSitemap, Limits, check_section, forgiving, invalid
 from ..protocol.splitter import B, Nowhere, OpenFile, Splitter, split
-from ..protocol.times import UTC
-from ..protocol.writer import FOOT, Entries, head
+from ..protocol.values import UTC
+from ..protocol.writer import FOOT, Entries, head, write_index
 from ..providers import registry
 from ..providers.log import GaveUp, RowLog
 from ..providers.pages import PageMaker
 from ..readers import reader_for
-from ..readers.base import Reader, Sink, Windows
-from ..readers.jobs import Job, RenderedFile
+from ..readers.base import Job, Reader, RenderedFile, Sink, Windows
 from ..readers.rows import plain_key
 from ..sites.context import as_site
 from ..sites.resolver import current_site, site_at
@@ -221,3 +219,25 @@ def list_urls(section: str | None = None, *, base_url: str | None = None) -> lis
 
     as_site(site, read)
     return [url for name in sorted(found) for url in found[name].values()]
+
+
+def site_index(site: Site, lastmods: Mapping[str, str | None]) -> bytes | None:
+    """The index for these file names, or None if there is nothing to list."""
+    entries = {site.file_url(name): lastmod for name, lastmod in lastmods.items()}
+    for address in extra_sitemaps(site):
+        entries.setdefault(address, None)
+    return write_index(list(entries.items()), conf.stylesheet) if entries else None
+
+
+def extra_sitemaps(site: Site) -> list[str]:
+    """A path is listed by every site, and an absolute address by its own."""
+    try:
+        addresses = [site.address(location) for location in conf.extra_sitemaps]
+        for address in addresses:
+            if address == site.index_url:
+                raise invalid("sitemap", address, "an index cannot list an index")
+            if not (site.owns(address) or address.startswith(site.family) or site.is_localhost):
+                raise invalid("sitemap", address, f"it must lie under {site.directory}")
+    except InvalidSitemap as error:
+        raise ImproperlyConfigured(f"PHIL_SITEMAP_EXTRA_SITEMAPS is wrong. {error}") from None
+    return list(filter(site.owns, addresses))

@@ -10,7 +10,7 @@ from django.conf import settings
 
 from ..conf import conf, under_test
 from ..memo import Memo
-from ..readers.jobs import Job, RenderedFile
+from ..readers.base import Job, RenderedFile
 from ..sites.context import as_site
 from ..sites.site import Site
 from .renderer import Renderer

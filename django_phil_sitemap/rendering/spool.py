@@ -1,13 +1,16 @@
-"""Sorts a job's pages into their sections' files, in flat memory."""
+"""Keeps memory flat by waiting on disk: a job's pages, until they are sorted into sections."""
 
 import marshal
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..protocol.splitter import Splitter
 from ..protocol.writer import Entries
-from ..scratch import scratch_database
+
+if TYPE_CHECKING:
+    import sqlite3
+
 
 _SCHEMA = "CREATE TABLE batch (section, data); CREATE INDEX by_section ON batch (section)"
 # Each spill writes a record for every section, so more sections get more room.
@@ -63,3 +66,12 @@ class Spool:
             for (data,) in self._database.execute(query, [str(section)]):
                 yield Entries(*marshal.loads(data))
         yield Entries(*self._take(section))
+
+
+def scratch_database(schema: str) -> "sqlite3.Connection":
+    """A private database in a temporary file, which goes when it is closed or the process dies."""
+    import sqlite3
+
+    database = sqlite3.connect("")
+    database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -8000; {schema}")
+    return database

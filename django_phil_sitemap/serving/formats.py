@@ -8,11 +8,11 @@ from ..conf import conf
 from ..memo import Memo
 from ..protocol.reader import Newest, read_batches, read_locs
 from ..protocol.rules import MAX_ENTRIES
-from ..protocol.times import UTC
+from ..protocol.values import UTC
 from ..publishing.blobs import content_hash
 from ..rendering.live import Listing
 from ..sites.site import Site
-from .files import SiteFiles
+from . import SiteFiles
 from .responses import Document
 
 _feeds: Memo[bytes] = Memo(seconds=3_600, size=128)

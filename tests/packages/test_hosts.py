@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from django_phil_sitemap import build_sitemaps, list_urls
-from django_phil_sitemap.providers import discovery
+from django_phil_sitemap.providers import registry
 
 from ..helpers import articles, command, get, locs, model, plain
 
@@ -28,7 +28,7 @@ def two_hosts(settings):
     ]
     # Each test starts as a process that has not yet been asked for the second host.
     sys.modules.pop("tests.packages.hosts.docs.sitemaps", None)
-    discovery._discover.cache_clear()
+    registry._discover.cache_clear()
     articles(2)
     model(url_name="by-slug", url_fields=("slug",))
     plain("jobs", ["/jobs/"], sites=["www.example.com"])

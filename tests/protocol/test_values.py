@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from django_phil_sitemap import Alternate, ChangeFrequency, Image, InvalidSitemap, Url, XmlWriter
-from django_phil_sitemap.protocol.times import instant, newest, w3c
+from django_phil_sitemap.protocol.values import instant, newest, w3c
 
 from ..helpers import BASE, NOON, UTC, find
 

@@ -6,8 +6,7 @@ import pytest
 from django.core.files.storage import InMemoryStorage
 
 from django_phil_sitemap import build_sitemaps
-from django_phil_sitemap.publishing.errors import Damaged, StorageFault
-from django_phil_sitemap.publishing.store import Store
+from django_phil_sitemap.publishing.store import Damaged, StorageFault, Store
 from django_phil_sitemap.sites.site import Site
 
 from ..helpers import BASE, plain

@@ -21,7 +21,6 @@ from django_phil_sitemap.readers import routes
 from django_phil_sitemap.readers.shortcuts import (
     NeedsInstances,
     loads_plainly,
-    reversals,
     shortcut,
 )
 
@@ -206,7 +205,7 @@ def test_the_usual_shapes_hand_over_whole_columns(function, monkeypatch):
     made = shortcut(function, BOOKS)
     monkeypatch.setattr(routes.Route, "path", None)
     monkeypatch.setattr("django_phil_sitemap.readers.shortcuts.each_of", None)
-    monkeypatch.setattr(reversals, "each_of", None)
+    monkeypatch.setattr(routes, "each_of", None)
     assert by_shortcut(made, BOOKS) == by_instances(function, BOOKS)
 
 

@@ -20,7 +20,7 @@ from django_phil_sitemap import (
     list_urls,
     register_contrib_sitemaps,
 )
-from django_phil_sitemap.providers import discovery, registry
+from django_phil_sitemap.providers import registry
 from django_phil_sitemap.readers.hosts import sitemap_for
 from django_phil_sitemap.sites.resolver import site_at, site_for
 from django_phil_sitemap.sites.site import in_language
@@ -380,7 +380,7 @@ def test_a_hosts_registrations_are_its_own_whichever_host_came_first(
             names = registry.providers(site_at(f"https://{host}.example"))
             assert list(names) == [f"hosts.{module}.Pages" for module in expected[host]]
     finally:
-        discovery._discover.cache_clear()
+        registry._discover.cache_clear()
         for name in [name for name in sys.modules if name.partition(".")[0] == "hosts"]:
             del sys.modules[name]
 

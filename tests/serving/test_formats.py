@@ -7,7 +7,7 @@ from lxml import etree
 from usp.tree import sitemap_from_str
 
 from django_phil_sitemap import UrlProvider, build_sitemaps, robots_txt
-from django_phil_sitemap.protocol.times import instant, w3c
+from django_phil_sitemap.protocol.values import instant, w3c
 
 from ..helpers import BASE, NOON, get, provider
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from ...audit import audit_sites
 from ...audit.findings import ERROR, WARNING, Audit
-from ...audit.run import audit_sites
 from ...building import chosen_sites, one_error
-from ...publishing.errors import BuildError
+from ...publishing.report import BuildError
 
 
 class Command(BaseCommand):

@@ -12,10 +12,9 @@ from django.utils.timesince import timesince
 
 from ...building import build_sitemaps, chosen_sites, one_error
 from ...building.status import SiteStatus, sitemap_status
-from ...protocol.times import UTC
-from ...publishing.errors import BuildError
+from ...protocol.values import UTC
 from ...publishing.publish import unpublish
-from ...publishing.report import Report, SiteReport
+from ...publishing.report import BuildError, Report, SiteReport
 from ...publishing.store import Store
 from ...sites.context import as_site
 from ...sites.resolver import site_at

@@ -11,10 +11,9 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from .loading import NeedsInstances, loads_plainly
-from .reversals import Gist, Results, each_of, finish_reversals
+from ..routes import Gist, Results, each_of, finish_reversals
 from .rewriter import may_switch, rewrite
-from .scope import Plan, Row
+from .scope import NeedsInstances, Plan, Row, loads_plainly
 
 __all__ = ["NeedsInstances", "Shortcut", "loads_plainly", "shortcut"]
 

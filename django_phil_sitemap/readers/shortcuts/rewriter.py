@@ -15,10 +15,9 @@ from django.db.models.fields.files import FieldFile
 from django.urls import reverse, reverse_lazy
 from django.utils.translation import get_language, gettext
 
+from ..routes import Gist, Reversal
 from . import sources
-from .loading import VALUE_DESCRIPTORS, NeedsInstances, refuse_overrides
-from .reversals import Gist, Reversal
-from .scope import UNKNOWN, Plan, Row, Scope
+from .scope import UNKNOWN, VALUE_DESCRIPTORS, NeedsInstances, Plan, Row, Scope, refuse_overrides
 
 _REFUSED_SYNTAX = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Match)
 _SEE_VARIABLES = {"locals", "vars", "dir", "eval", "exec"}
