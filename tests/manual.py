@@ -33,7 +33,7 @@ MODELS = """
             return reverse("blog:article", args=[self.slug])
 
     class Photo(models.Model):
-        article = models.ForeignKey(Article, models.CASCADE)
+        article = models.ForeignKey(Article, models.CASCADE, related_name="photos")
         file = models.FileField()
 """
 URLS = """

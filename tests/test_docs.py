@@ -97,6 +97,7 @@ def test_every_python_example_is_run():
     assert [b for b in others if b.language == "python" and not b.shown and b not in known] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("block", examples("python", wanted=lambda b: b.shown and b.file))
 def test_what_an_example_serves(blog, block):
     if "register_contrib_sitemaps" in block.code:  # It takes the place of the README's steps.
@@ -110,11 +111,13 @@ def test_what_an_example_serves(blog, block):
     assert not [loc for file in files for loc in locs(file) if "draft" in loc]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("block", examples("python", wanted=lambda b: b.shown and not b.file))
 def test_what_an_example_prints(blog, block):
     block.assert_shown_in(run_with_rows(blog, block.code))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", PROMISES)
 def test_what_an_example_promises(blog, text):
     block = block_with(text)
@@ -217,4 +220,5 @@ def test_links():
             page = (path.parent / target).resolve() if target else path
             assert page.exists(), f"{path.name} links to {target}"
             headings = re.findall(r"^#+ (.*)", PAGES.get(page, ""), re.MULTILINE)
-            assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings]
+            anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert not anchor or anchor in anchors, f"{path.name} links to {target}#{anchor}"
