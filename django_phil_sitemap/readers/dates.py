@@ -14,6 +14,8 @@ from typing import Any
 from django.conf import settings
 from django.db import connections
 from django.db.models import CharField, DateField, DateTimeField, F, Func
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import GreaterThanOrEqual, LessThan
 from django.utils.dateparse import parse_date, parse_datetime
 
 from ..protocol.rules import InvalidSitemap
@@ -39,17 +41,24 @@ class _Text(Func):
 
 
 class DateColumn:
-    def __init__(self, queryset: AnyQuerySet, lookup: str) -> None:
-        self.lookup = lookup
+    """A row's date: the first of these lookups that is not NULL."""
+
+    def __init__(self, queryset: AnyQuerySet, *lookups: str) -> None:
         connection = connections[queryset.db]
-        field = output_field(queryset, lookup)
-        self.is_date = isinstance(field, DateField)
-        self.has_time = isinstance(field, DateTimeField)
+        fields = [output_field(queryset, lookup) for lookup in lookups]
+        self.source: Any = F(lookups[0])
+        if lookups[1:]:
+            self.source = Coalesce(*lookups, output_field=fields[0])
+        self.has_time = isinstance(fields[0], DateTimeField)
         self._zone = connection.timezone
         # A transform such as TruncDay gives a time in the active zone.
-        parts = F(lookup).resolve_expression(queryset.query.clone()).flatten()
-        is_plain = not hasattr(field, "from_db_value") and not any(
-            hasattr(p, "tzinfo") for p in parts
+        parts = self.source.resolve_expression(queryset.query.clone()).flatten()
+        is_plain = not any(hasattr(field, "from_db_value") for field in fields) and not any(
+            hasattr(part, "tzinfo") for part in parts
+        )
+        self.is_date = (is_plain or not lookups[1:]) and all(
+            isinstance(field, DateField) and isinstance(field, DateTimeField) == self.has_time
+            for field in fields
         )
         self._stored = _AS_STORED.get(connection.vendor) if self.is_date and is_plain else None
         self._in_utc = settings.USE_TZ and connection.timezone_name == "UTC"
@@ -61,7 +70,7 @@ class DateColumn:
 
     def expression(self, source: Any = None) -> Any:
         """What to select, for the column or an aggregate of it."""
-        source = source or F(self.lookup)
+        source = source or self.source
         return _Text(source, form=self._stored) if self._stored else source
 
     def newest_first(self, queryset: AnyQuerySet) -> AnyQuerySet:
@@ -69,8 +78,10 @@ class DateColumn:
         zone = UTC if settings.USE_TZ else None
         years = (FIRST_YEAR, LAST_YEAR + 1)
         ends = [datetime(x, 1, 1, tzinfo=zone) if self.has_time else date(x, 1, 1) for x in years]
-        dated = queryset.filter(**{f"{self.lookup}__gte": ends[0], f"{self.lookup}__lt": ends[1]})
-        return dated.order_by(F(self.lookup).desc(), F("pk"))
+        dated = queryset.filter(
+            GreaterThanOrEqual(self.source, ends[0]), LessThan(self.source, ends[1])
+        )
+        return dated.order_by(self.source.desc(), F("pk"))
 
     def read(
         self, selected: Sequence[Any], locs: Sequence[str], pages: PageMaker, as_values: bool

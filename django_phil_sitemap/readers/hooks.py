@@ -152,10 +152,10 @@ class Hooks:
 
     def _date_column(self) -> DateColumn | None:
         found = self._shortcuts.get("lastmod")
-        lookup = found.column if found else self.rules.lastmod_field
-        if self._queryset is None or not lookup:
+        lookups = found.returns if found else list(filter(None, [self.rules.lastmod_field]))
+        if self._queryset is None or not lookups:
             return None
-        if not (dates := DateColumn(self._queryset, lookup)).is_date:
+        if not (dates := DateColumn(self._queryset, *lookups)).is_date:
             return None
         self._shortcuts.pop("lastmod", None)
         return dates

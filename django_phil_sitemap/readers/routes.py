@@ -243,8 +243,9 @@ class Reversal:
         return reverse(self.name, args=values)
 
 
-# All that a function does, if that is to return one column or to reverse some. It need not run.
-Gist = str | tuple[Reversal, list[str]] | None
+# All that a function does, if that is to return a column, the first true one of several, or a
+# reversal of some.
+Gist = str | list[str] | tuple[Reversal, list[str]] | None
 
 
 def each_of(function: Callable[[Any], Any], values: Iterable[Any]) -> Results:

@@ -67,7 +67,7 @@ class KeyWindows(Windows):
         first: Any = Min("pk")
         if isinstance(rows.key_field, UUIDField):  # PostgreSQL has no min() for those.
             first = Cast(Min(Cast("pk", CharField(max_length=36))), UUIDField())
-        latest = dates.expression(Max(dates.lookup)) if dates else first
+        latest = dates.expression(Max(dates.source)) if dates else first
         firsts = field.grouped(first=first).order_by().values(field.name_of("first"))
         with_pages = self._keys_with_pages([Rows(rows.queryset.filter(pk__in=firsts))])
         for value, key, selected in field.grouped(first=first, latest=latest):
@@ -195,7 +195,7 @@ class KeyWindows(Windows):
             return self._text(None)
         queryset = rows.within(rows.queryset, *keys)
         if dates.is_stored:
-            latest = queryset.aggregate(latest=dates.expression(Max(dates.lookup)))["latest"]
+            latest = queryset.aggregate(latest=dates.expression(Max(dates.source)))["latest"]
             if latest is None or (text := self._text(latest)):
                 return latest and text
         # The last is impossible, or is made by an expression whose zone Max() would lose.
@@ -211,7 +211,7 @@ class KeyWindows(Windows):
             return {}
         number = ExpressionWrapper((F("pk") - _Line.origin) / self._width, BigIntegerField())
         numbers = SectionField(Rows(queryset.annotate(**{_NUMBER: number})), _NUMBER, str)
-        groups = numbers.grouped(latest=dates.expression(Max(dates.lookup))).order_by()
+        groups = numbers.grouped(latest=dates.expression(Max(dates.source))).order_by()
         texts = ((number, latest, self._text(latest)) for number, latest in groups)
         return {Window(0, number): text for number, latest, text in texts if text or not latest}
 

@@ -245,7 +245,7 @@ def test_inheritance_and_composite_keys():
 def test_a_function_that_only_returns_a_column(function, column):
     fill()
     made = shortcut(function, BOOKS)
-    assert made.column == column
+    assert made.returns == ([column] if column else [])
     assert by_shortcut(made, BOOKS) == by_instances(function, BOOKS)
 
 
@@ -341,14 +341,14 @@ def test_source_that_changed_after_it_was_imported_is_not_run(tmp_path):
 
 def test_no_value_is_remembered(monkeypatch):
     sitemap = GenericSitemap({"queryset": BOOKS, "date_field": "updated"})
-    assert shortcut(sitemap.lastmod, BOOKS).column == "updated"
+    assert shortcut(sitemap.lastmod, BOOKS).returns == ["updated"]
     sitemap.date_field = "slug"
-    assert shortcut(sitemap.lastmod, BOOKS).column == "slug"
+    assert shortcut(sitemap.lastmod, BOOKS).returns == ["slug"]
     made = shortcut(Shelves.tail, BOOKS)
     monkeypatch.setattr(Book, "KIND", "tome")
     assert made.run({"pk": [1]}, 1) == (["tome-1"], {})
     monkeypatch.setattr(Book, "code", property(lambda book: book.slug))
-    assert shortcut(Shelves.tail, BOOKS).column == "slug"
+    assert shortcut(Shelves.tail, BOOKS).returns == ["slug"]
 
 
 def test_an_option_that_changes_meanwhile():

@@ -11,7 +11,7 @@ import pytest
 import time_machine
 from django.contrib.sitemaps import GenericSitemap, Sitemap
 from django.db import connection
-from django.db.models import Count
+from django.db.models import Count, F
 from django.db.models.functions import TruncDay
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -40,7 +40,7 @@ from ..helpers import (
     sizes,
     slugs,
 )
-from ..testapp.models import Article, CodePage, TextPage, UuidPage
+from ..testapp.models import Article, Category, CodePage, TextPage, UuidPage
 
 pytestmark = pytest.mark.django_db
 SHUFFLES_UUIDS = connection.vendor == "mysql"
@@ -449,3 +449,27 @@ def test_a_generic_sitemaps_feed_loads_only_the_newest_rows(settings, date_field
     with CaptureQueriesContext(connection) as queries:
         assert (b"/s/a50/" in get("/sitemap-a.rss").content) is bool(date_field)
     assert all(" IN (" in query["sql"] for query in queries if "slug" in query["sql"])
+
+
+def edited_or_filed(self, obj):
+    return obj.updated or obj.filed
+
+
+def edited_or_day(self, obj):
+    return obj.updated or obj.day
+
+
+@pytest.mark.parametrize("get_lastmod", [edited_or_filed, edited_or_day])
+def test_a_date_with_a_fallback(settings, get_lastmod):
+    settings.PHIL_SITEMAP_FEED_SIZE = 2
+    articles(40, category=Category.objects.create(updated=NOON + timedelta(days=2)))
+    Article.objects.filter(pk=7).update(updated=None, day=NOON + timedelta(days=2))
+    queryset = Article.objects.annotate(filed=F("category__updated"))
+    model(queryset=queryset, get_lastmod=get_lastmod, per_file=10)
+    with CaptureQueriesContext(connection) as queries:
+        feed = get("/sitemap-articles.rss").content.decode()
+    assert list(dict.fromkeys(re.findall(r"/s/\w+/", feed))) == slugs(7, 40)
+    # No database has one type for a day and a time.
+    by_database = all(" IN (" in query["sql"] for query in queries if "slug" in query["sql"])
+    assert by_database is (get_lastmod is edited_or_filed)
+    same_live_and_built()

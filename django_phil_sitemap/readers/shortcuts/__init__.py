@@ -31,18 +31,18 @@ def shortcut(function: Callable[[Any], Any], queryset: "QuerySet[Any, Any]") -> 
 
 
 class Shortcut:
-    """Serves one thread. `column` is the lookup that the function merely returns, if it does."""
+    """Serves one thread. `returns` has the lookups of a mere `return row.a` or `row.a or row.b`."""
 
     def __init__(self, plan: Plan, function: Callable[[Any], Any], gist: Gist) -> None:
         self.lookups = plan.lookups
-        self.column = gist if isinstance(gist, str) else None
+        self.returns = [gist] if isinstance(gist, str) else gist if isinstance(gist, list) else []
         self._plan, self._function, self._gist = plan, function, gist
 
     def run(self, columns: Mapping[str, Sequence[Any]], count: int) -> Results:
         """A result for each row, and by place the errors of those whose result is ""."""
         if isinstance(self._gist, str):
             return list(columns[self._gist]), {}
-        if self._gist:
+        if isinstance(self._gist, tuple):
             return self._gist[0].run([columns[lookup] for lookup in self._gist[1]])
         self._plan.reverser.forget()
         rows = zip(*[columns[lookup] for lookup in self.lookups] or [range(count)], strict=True)

@@ -193,6 +193,9 @@ class Rewriter(Scope, ast.NodeTransformer):
             self.test(each) if each in guards and self.row(each) else self.visit(each)
             for each in node.values
         ]
+        lookups = [gist for each in node.values if isinstance(gist := self.gists.get(each), str)]
+        if isinstance(node.op, ast.Or) and len(lookups) == len(node.values):
+            self.gists[node] = lookups
         return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
