@@ -10,7 +10,7 @@ from ..protocol.splitter import split
 from ..protocol.writer import bare_lines
 from ..readers.base import FILL, Job, RenderedFile, Window, Windows
 from .renderer import Renderer
-from .sharing import LiveFile, remembered, render
+from .sharing import LiveFile, measure, remembered, render
 
 
 class Feeder:
@@ -58,7 +58,8 @@ class WindowFeeder(Feeder):
     def measures(self) -> list[RenderedFile]:
         with self.renderer.running(self.name):
             estimate = self._windows.estimate(self.section)
-        return super().measures() if estimate is None else estimate
+        job = Job(self.name, [self.section])
+        return measure(self.renderer, job) if estimate is None else estimate
 
     def parts(self, dated: bool) -> list[tuple[Window, int, str | None]]:
         """Each file's window, its place among that window's files, and its newest lastmod."""
@@ -70,7 +71,8 @@ class WindowFeeder(Feeder):
 
     def read(self, window: Window, spill: int) -> bytes | None:
         with self.renderer.running(self.name):
-            job, files = self._render(window)
+            job = self._windows.job(self.section, window)
+            files = render(self.renderer, job) if job else []
             if job and files[1:] and not spill and not self._windows.spills(job):
                 return self._squeezed(files)
         return files[spill].xml(self.renderer) if spill < len(files) else None
@@ -87,12 +89,9 @@ class WindowFeeder(Feeder):
             merged = split(bare, io.BytesIO, self.renderer.head, limits)
         return merged[0].body.getvalue()
 
-    def _render(self, window: Window) -> tuple[Job | None, list[LiveFile]]:
-        job = self._windows.job(self.section, window)
-        return job, render(self.renderer, job) if job else []
-
     def _measured_parts(self, window: Window) -> Iterator[tuple[Window, int, str | None]]:
-        files, limits = [file.measures for file in self._render(window)[1]], self.reader.limits
+        job, limits = self._windows.job(self.section, window), self.reader.limits
+        files = measure(self.renderer, job) if job else []
         load = max(
             sum(file.size for file in files) / limits.size,
             sum(file.news for file in files) / MAX_NEWS,

@@ -10,6 +10,7 @@ from django.conf import settings
 
 from ..conf import conf, under_test
 from ..memo import Memo
+from ..protocol.splitter import Nowhere
 from ..readers.base import Job, RenderedFile
 from ..sites.context import as_site
 from ..sites.site import Site
@@ -32,6 +33,10 @@ class LiveFile(NamedTuple):
             return again[0].xml(renderer) if again else b""
         return self.body if self.body.startswith(b"<") else gzip.decompress(self.body)
 
+    def small(self) -> "LiveFile":
+        is_large = len(self.body) > _ROOM // 4 and self.body.startswith(b"<")
+        return self._replace(body=gzip.compress(self.body, 1)) if is_large else self
+
 
 class _Outcome(NamedTuple):
     value: Any
@@ -46,14 +51,17 @@ class _Outcome(NamedTuple):
 _slow: Memo[_Outcome] = Memo(0, size=_ROOM * 3 // 2, weigh=lambda outcome: outcome.size)
 
 
-def once(site: Site, what: Hashable, make: Callable[[], T]) -> T:
-    """A collection, made as the site. If that is slow, it serves until its max-age has passed."""
+def once(
+    site: Site, what: Hashable, make: Callable[[], T], shrink: Callable[[T], T] = lambda x: x
+) -> T:
+    """A collection, made as the site. If that is slow, it is shrunk and kept for its max-age."""
     if settings.DEBUG or under_test():
         return as_site(site, make)
 
     def timed() -> _Outcome:
         began = time.monotonic()
-        return _Outcome(as_site(site, make), began, time.monotonic() - began > _SLOW)
+        value, is_slow = as_site(site, make), time.monotonic() - began > _SLOW
+        return _Outcome(shrink(value) if is_slow else value, began, is_slow)
 
     asked = time.monotonic()
     outcome = _slow.fetch((site, what), timed, lambda each: conf.max_age * each.is_slow)
@@ -71,17 +79,22 @@ def render(renderer: Renderer, job: Job, wanted: int = 0) -> list[LiveFile]:
 
         def keep(measures: RenderedFile, body: io.BytesIO) -> None:
             nonlocal room
-            is_first = len(files) == wanted
-            xml = body.getvalue() if len(files) >= wanted and room > 0 else b""
-            if xml and (not is_first or len(xml) > _ROOM // 2):
-                xml = gzip.compress(xml, 1)
-            room -= len(xml)
-            files.append(LiveFile(job, len(files), measures, xml * (is_first or room > 0)))
+            xml = body.getvalue() if len(files) == wanted else b""
+            if len(files) > wanted and room > 0:
+                room -= len(packed := gzip.compress(body.getvalue(), 1))
+                xml = packed * (room > 0)
+            files.append(LiveFile(job, len(files), measures, xml))
 
         renderer.run(job, io.BytesIO, keep)
         return files
 
-    return once(renderer.site, (repr(job), wanted), make)
+    return once(renderer.site, (repr(job), wanted), make, lambda x: list(map(LiveFile.small, x)))
+
+
+def measure(renderer: Renderer, job: Job) -> list[RenderedFile]:
+    files: list[RenderedFile] = []
+    renderer.run(job, Nowhere, lambda measures, _: files.append(measures))
+    return files
 
 
 def remembered(site: Site, job: Job) -> list[LiveFile] | None:

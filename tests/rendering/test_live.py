@@ -341,8 +341,9 @@ def test_nothing_else_is_remembered(production, settings, monkeypatch, why):
     assert pages() == ["/a", "/b"]
 
 
-def test_a_stream_too_large_to_keep_is_still_served(monkeypatch):
+def test_a_stream_too_large_to_keep_is_still_served(production, monkeypatch):
     monkeypatch.setattr(sharing, "_ROOM", 900)
+    monkeypatch.setattr(sharing, "_SLOW", 0)
     plain("pages", numbered(12), per_file=2)
     assert pages() == numbered(12)
 

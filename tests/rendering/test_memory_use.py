@@ -19,6 +19,7 @@ PLAIN = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["plain", "model"])
 def test_ten_times_the_pages_take_the_same_memory(project, kind):
     peaks = []
@@ -29,3 +30,14 @@ def test_ten_times_the_pages_take_the_same_memory(project, kind):
         peaks.append(float(project.python(f"{build}; {PEAK}").stdout))
     assert peaks[1] <= peaks[0] * 1.15
     assert peaks[1] < 100
+
+
+@pytest.mark.slow
+def test_an_index_holds_none_of_the_files_that_it_measures(project):
+    project.fill(60_000)
+    project.configure(ALLOWED_HOSTS=["*"])
+    images = "Articles.get_images = lambda self, obj: [f'/{n}.jpg' for n in range(10)]"
+    fetch = "from django.test import Client; assert '_2.xml' in Client().get('/sitemap.xml').text"
+    before = float(project.python(f"{fetch}; {PEAK}").stdout)
+    project.write("sitemaps.py", images, "a")
+    assert float(project.python(f"{fetch}; {PEAK}").stdout) < before + 20
