@@ -4,7 +4,7 @@ import argparse
 from functools import cache
 from typing import NamedTuple
 
-from .runner import bench, duration, print_table
+from .runner import DATABASE_NAMES, bench, duration, marked, print_table
 
 ICV, STATIC, CONTRIB = "django-icv-sitemaps", "django-static-sitemaps", "django.contrib.sitemaps"
 ROWS = 1_000_000
@@ -78,10 +78,8 @@ def figures(result, most_mib=float("inf")):
 def report(results, record_as):
     rows = []
     for work, (us, them) in results.items():
-        ratio = cost(them) / cost(us)
-        marks = [f"{x}x{' missed' * (ratio < x)}" if x else "" for x in (work.floor, work.goal)]
-        ours = figures(us, MOST_MIB)
-        rows.append([work.name, ours, work.peer, figures(them), f"{ratio:.1f}x", *marks])
+        marks = marked(cost(them) / cost(us), work.floor, work.goal)
+        rows.append([work.name, figures(us, MOST_MIB), work.peer, figures(them), *marks])
     print_table(["Work", "Ours", "Peer", "Theirs", "Ratio", "Floor", "Goal"], rows, record_as)
 
 
@@ -103,17 +101,16 @@ def chart(results, title, path):
 
 
 if __name__ == "__main__":
-    names = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--databases", nargs="+", choices=names, default=list(names))
+    parser.add_argument("--databases", nargs="+", choices=DATABASE_NAMES, default=[*DATABASE_NAMES])
     parser.add_argument("--rows", type=int, default=ROWS, help="Only the default is recorded.")
-    parser.add_argument("--runs", type=int, default=1, help="The fewest runs for each median.")
+    parser.add_argument("--runs", type=int, default=3, help="The fewest runs for each median.")
     parser.add_argument("--chart", help="Where to draw the SQLite builds.")
     options = parser.parse_args()
     recorded = options.rows == ROWS
     drawing = options.chart or (recorded and "docs/build-times.svg")
     for database in options.databases:
-        title = f"Beside the peers: {names[database]}, {options.rows:,} rows"
+        title = f"Beside the peers: {DATABASE_NAMES[database]}, {options.rows:,} rows"
         print(title, end="\n\n", flush=True)
         with bench(database, options.rows) as site:
             results = compare(site, options.rows, options.runs)

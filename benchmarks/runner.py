@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 RESULTS = Path(__file__).with_name("results.md")
+DATABASE_NAMES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 
 
 class Bench:
@@ -57,6 +58,10 @@ def bench(database, rows):
 
 def duration(seconds):
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def marked(ratio, *targets):
+    return [f"{ratio:.1f}x", *(f"{x}x{' missed' * (ratio < x)}" if x else "" for x in targets)]
 
 
 def print_table(header, rows, record_as=None):

@@ -26,10 +26,12 @@ from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 
-from .runner import duration, print_table
+from .runner import DATABASE_NAMES, duration, marked, print_table
 
 LANGUAGES = [("en", "English"), ("fr", "French")]
-FLOORS = {1: 10, 2: 25}
+PAGES = 20_000
+# The floor and the goal, by the number of locales.
+TARGETS = {1: (10, 25), 2: (25, 60)}
 urlpatterns = []
 
 
@@ -151,16 +153,15 @@ def compare(database, pages, locales, runs):
         for case, work in {"live": "Live file", "build": "Build"}.items():
             ours = median(case)
             assert ours["listed"] == theirs["listed"] and ours["listed"][0] == pages, (ours, theirs)
-            ratio, floor = theirs["seconds"] / ours["seconds"], FLOORS[locales]
+            ratio = theirs["seconds"] / ours["seconds"]
             figures = (f"{duration(e['seconds'])}, {e['mib']:.0f} MiB" for e in (ours, theirs))
-            verdict = f"{floor}x{' MISSED' * (ratio < floor)}"
-            yield [work, str(locales), *figures, f"{ratio:.1f}x", verdict]
+            yield [work, str(locales), *figures, *marked(ratio, *TARGETS[locales])]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--databases", nargs="+", default=["sqlite", "postgresql"])
-    parser.add_argument("--pages", type=int, default=20_000, help="An even number, to 50,000.")
+    parser.add_argument("--databases", nargs="+", choices=DATABASE_NAMES, default=[*DATABASE_NAMES])
+    parser.add_argument("--pages", type=int, default=PAGES, help="An even number, to 50,000.")
     parser.add_argument("--runs", type=int, default=3, help="How many runs each median is of.")
     parser.add_argument("--case", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -170,8 +171,10 @@ if __name__ == "__main__":
         print(json.dumps(fill(options.pages, locales) if case == "fill" else measure(case)))
     else:
         for database in options.databases:
-            print(f"{database}, {options.pages:,} pages\n")
+            title = f"Beside Wagtail's view: {DATABASE_NAMES[database]}, {options.pages:,} pages"
+            print(title, end="\n\n", flush=True)
             rows = [
-                row for n in FLOORS for row in compare(database, options.pages, n, options.runs)
+                row for n in TARGETS for row in compare(database, options.pages, n, options.runs)
             ]
-            print_table(["Work", "Locales", "Ours", "Wagtail's view", "Ratio", "Floor"], rows)
+            header = ["Work", "Locales", "Ours", "Theirs", "Ratio", "Floor", "Goal"]
+            print_table(header, rows, title if options.pages == PAGES else None)
