@@ -103,7 +103,8 @@ def _urls() -> Messages:
         try:
             path = reverse("phil_sitemap:index")
         except NoReverseMatch:
-            yield message("W002", "The sitemap's URLs are not included.", f"{hint}.")
+            if not _has_other_urlconfs():
+                yield message("W002", "The sitemap's URLs are not included.", f"{hint}.")
             return
         if path.startswith(f"/{default_language()}/") or _depends_on_language(path):
             problem = "The sitemap's URLs are inside i18n_patterns, so each language has an index."
@@ -114,6 +115,11 @@ def _urls() -> Messages:
         elif any(map(_is_shadowed, (path, "/sitemap-section.xml"))):
             problem = "An earlier URL pattern answers the sitemap's addresses."
             yield message("W006", problem, "Remove the old sitemap view, or move the include up.")
+
+
+def _has_other_urlconfs() -> bool:
+    """Whether django-hosts or django-tenants may give a site a URLconf that is not the root one."""
+    return any(getattr(settings, name, None) for name in ("ROOT_HOSTCONF", "PUBLIC_SCHEMA_URLCONF"))
 
 
 def _depends_on_language(path: str) -> bool:
@@ -147,7 +153,7 @@ def _providers() -> Messages:
             reader = reader_for(cls, PageMaker(site, RowLog(name)))
             for problem in reader.declared_problems():
                 # Another host's URLconf may have the pattern.
-                if not (problem.id == "phil_sitemap.E106" and cls.sites):
+                if problem.id != "phil_sitemap.E106" or not (cls.sites or _has_other_urlconfs()):
                     problem.obj = name
                     yield problem
             if (section := reader.declared_section) and not cls.sites:

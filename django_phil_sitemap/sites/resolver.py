@@ -45,7 +45,7 @@ def base_urls() -> list[str]:
 def site_at(base_url: str) -> Site:
     site = Site.parse(base_url)
     if not conf.sites:
-        return replace(site, needs_request=bool(conf.site_context) or site != _own_site())
+        return replace(site, needs_request=_has_context() or site != _own_site())
     known = _hosts.fetch("all", _sites_by_host).values()
     family = next((sites[0].family for sites in known), ())
     return replace(site, family=family, needs_request=True)
@@ -63,11 +63,16 @@ def current_site() -> Site:
 def site_for(request: HttpRequest, is_built: Callable[[Site], bool] | None = None) -> Site:
     """The site that a request is for. Where only the request says, one that is built wins."""
     if not conf.sites and (site := _from_setting()):
-        return replace(site, needs_request=True) if conf.site_context else site
-    try:
-        site = _from_host(request, is_built)
-    except (DisallowedHost, InvalidSitemap) as error:
-        raise UnknownSite(f"{error} Set PHIL_SITEMAP_BASE_URL to the site's address.") from None
+        if not _has_context():
+            return site
+        site = replace(site, needs_request=True)
+        if not _is_for(request, site):
+            return site
+    else:
+        try:
+            site = _from_host(request, is_built)
+        except (DisallowedHost, InvalidSitemap) as error:
+            raise UnknownSite(f"{error} Set PHIL_SITEMAP_BASE_URL to the site's address.") from None
     # With the request's own URLconf, serving a build needs no second trip through the middleware.
     urlconf = getattr(request, "urlconf", None) or settings.ROOT_URLCONF
     return replace(site, urlconf=urlconf)
@@ -92,6 +97,23 @@ def sites_table_is_a_tenants() -> bool:
     return "django.contrib.sites" in getattr(settings, "TENANT_APPS", ())
 
 
+def _hosts_differ() -> bool:
+    """Whether django-tenants or django-hosts gives each host its own rows or routes."""
+    return any(getattr(settings, name, None) for name in ("TENANT_MODEL", "ROOT_HOSTCONF"))
+
+
+def _has_context() -> bool:
+    """Whether even a project's only site must be entered, since the caller may be in another."""
+    return bool(conf.site_context) or _hosts_differ()
+
+
+def _is_for(request: HttpRequest, site: Site) -> bool:
+    folder = request.path.rpartition("/")[0] + "/"
+    with suppress(DisallowedHost):
+        return (request.get_host(), folder) == (site.domain, site.prefix)
+    return False
+
+
 def _own_site() -> Site | None:
     """The address that a project with one site has given itself."""
     with suppress(InvalidSitemap):
@@ -114,6 +136,8 @@ def _from_host(request: HttpRequest, is_built: Callable[[Site], bool] | None) ->
     if conf.sites:
         raise UnknownSite(f"The host {host!r} is not in PHIL_SITEMAP_SITES.")
     site = _from_sites_framework(request)
+    if site and site.host != host and _hosts_differ():
+        site = None  # SITE_ID names one domain, and this host's pages are not that domain's.
     if not site and is_built:
         usual = (Site.parse(f"{scheme}://{host}{script}") for scheme in (request.scheme, "https"))
         site = next(filter(is_built, usual), None)

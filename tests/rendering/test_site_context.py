@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.contrib.sites.models import Site
 from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError, connection, connections, transaction
 from django.http import Http404, HttpResponse, HttpResponseRedirect
@@ -17,10 +18,11 @@ from django.utils import translation
 from django.utils.decorators import async_only_middleware
 
 from django_phil_sitemap import UrlProvider, build_sitemaps, list_urls
+from django_phil_sitemap.checks import check_project
 from django_phil_sitemap.sites.context import as_site
 from django_phil_sitemap.sites.resolver import site_at
 
-from ..helpers import BASE, articles, command, get, locs, provider
+from ..helpers import BASE, articles, command, get, locs, model, provider
 from ..testapp.models import Article
 from ..urls import page
 
@@ -281,3 +283,52 @@ def test_system_checks_make_no_request(settings):
     settings.PHIL_SITEMAP_EXTRA_SITEMAPS = ["/b/other.xml"]
     command("--tag", "sitemaps", name="check")
     assert not seen
+
+
+def pages_of_the_tenant():
+    def provide(self, container, section):
+        container.add(self.url(reverse("about") + tenant()))
+
+    provider(UrlProvider, "Pages", section="pages", provide=provide)
+
+
+@pytest.mark.parametrize("name", ["TENANT_MODEL", "ROOT_HOSTCONF"])
+def test_one_base_url_among_hosts_that_differ_has_its_own_pages(settings, name):
+    setattr(settings, name, "some.thing")
+    settings.PHIL_SITEMAP_SITES, settings.PHIL_SITEMAP_BASE_URL = None, A
+    pages_of_the_tenant()
+    expected = [A + "/about/a.example"]
+    assert [url.loc for url in list_urls()] == expected
+    for _ in ("live", "built"):
+        assert locs(get("/sitemap-pages.xml", host="a.example").content) == expected
+        assert locs(get("/b/sitemap-pages.xml", host="b.example").content) == expected
+        build_sitemaps()
+    seen.clear()
+    get("/sitemap.xml", host="a.example")
+    assert len(seen) == 1  # The crawler's own request.
+
+
+@pytest.mark.parametrize("name", ["TENANT_MODEL", "ROOT_HOSTCONF"])
+def test_the_row_of_site_id_does_not_name_other_hosts_that_differ(settings, name):
+    setattr(settings, name, "some.thing")
+    settings.PHIL_SITEMAP_SITES, settings.SITE_ID = None, 1
+    Site(pk=1, domain="a.example", name="A").save()
+    pages_of_the_tenant()
+    for _ in ("live", "built"):
+        served = get("/sitemap-pages.xml", host="a.example").content
+        assert locs(served) == [A + "/about/a.example"]
+        served = get("/b/sitemap-pages.xml", host="b.example").content
+        assert locs(served) == ["http://b.example/b/about/b.example"]
+        build_sitemaps()
+
+
+@pytest.mark.parametrize("name", ["PUBLIC_SCHEMA_URLCONF", "ROOT_HOSTCONF"])
+def test_checks_do_not_judge_a_host_by_the_root_urlconf(settings, name):
+    class Bare:
+        urlpatterns = ()
+
+    settings.ROOT_URLCONF = Bare
+    model(url_name="about", url_fields=())
+    assert {each.id[-4:] for each in check_project()} == {"W002", "E106"}
+    setattr(settings, name, "some.thing")
+    assert check_project() == []
