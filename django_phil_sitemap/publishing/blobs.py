@@ -89,7 +89,7 @@ class BlobWriter:
         # The token keeps a job that runs twice from writing one name twice.
         name = f"{section}.{self._id}.{secrets.token_hex(4)}.xml.gzip"
         blob = Blob(name, xml_hash, len(packed), zlib.crc32(packed))
-        self._output.write(f"{FOLDER}/{name}", packed)
+        self._output.write(f"{FOLDER}/{name}", packed, sync=False)
         read_packed(self._output, blob)
         return blob
 

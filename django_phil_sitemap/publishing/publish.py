@@ -55,6 +55,8 @@ def check_stored(store: Store, build_id: str, names: set[str]) -> None:
     """Each file was read back when it was made. This makes sure that all are still there."""
     if missing := names.difference(store.list(FOLDER)):
         raise Damaged(f"The build's file {min(missing)} is missing from {store.describe()}.")
+    # A power cut must not keep a manifest and lose a file that it names.
+    store.sync(f"{FOLDER}/{name}" for name in names if build_of(name) == build_id)
     check_running(store, build_id)
 
 

@@ -244,5 +244,4 @@ def recently_published(store: Store) -> Published:
 
 
 def show_at_once(site: Site) -> None:
-
     _recent.forget(site)

@@ -5,7 +5,8 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -98,17 +99,24 @@ class Store:
     def read(self, name: str) -> bytes:
         return self._call("read", name, _read)
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, data: bytes, sync: bool = True) -> None:
         path = f"{self.folder}/{name}"
         # SFTP and FTP fail a write when another has just made one of the folders on its path.
         retries = path.count("/") + 1 if _holds_a_connection(self.storage) else 0
         for left in range(retries, -1, -1):
             try:
                 with _borrowed(self.storage) as storage:
-                    return _write(storage, path, data)
+                    return _write(storage, path, data, sync)
             except Exception as error:
                 if not left or self._is_there(path, error) is not False:
                     raise _fault("write", path, error) from error
+
+    def sync(self, names: Iterable[str]) -> None:
+        """Flush files that were written without it. Together they share the disk's waits."""
+        if isinstance(self.storage, FileSystemStorage):
+            paths = [self.storage.path(f"{self.folder}/{name}") for name in names]
+            with ThreadPoolExecutor(16) as threads:
+                list(threads.map(_sync, paths))
 
     def delete(self, name: str) -> None:
         with suppress(Damaged):
@@ -162,19 +170,23 @@ def _read(storage: Storage, path: str) -> bytes:
         return bytes(shared.getvalue() if shared else file.read())
 
 
-def _write(storage: Storage, path: str, data: bytes) -> None:
+def _write(storage: Storage, path: str, data: bytes, sync: bool) -> None:
     local = Path(storage.path(path)) if isinstance(storage, FileSystemStorage) else None
     new_folders = [each for each in local.parents if not each.exists()] if local else []
     saved = storage.save(path, ContentFile(data))
     if saved != path:
         storage.delete(saved)
         raise FileExistsError(f"the storage renamed it to {saved}")
-    if local:
-        # A power cut must not keep a manifest and lose a file that it names.
-        with local.open("ab") as file:
-            os.fsync(file.fileno())
+    if local and sync:
+        _sync(local)
     for folder in reversed(new_folders):
         _give_to_parents_owner(folder)
+
+
+def _sync(path: str | Path) -> None:
+    # Only Windows needs to write, and elsewhere the file may be another user's.
+    with open(path, "r+b" if os.name == "nt" else "rb") as file:
+        os.fsync(file.fileno())
 
 
 def _give_to_parents_owner(folder: Path) -> None:

@@ -1,11 +1,13 @@
 """Store, on storages that keep only the API's promises. tests/services has the real ones."""
 
 import os
+from pathlib import Path
 
 import pytest
 from django.core.files.storage import InMemoryStorage
 
 from django_phil_sitemap import build_sitemaps
+from django_phil_sitemap.publishing import store as store_module
 from django_phil_sitemap.publishing.store import Damaged, StorageFault, Store
 from django_phil_sitemap.sites.site import Site
 
@@ -98,3 +100,11 @@ def test_a_build_as_root_leaves_the_folders_to_the_projects_user(tmp_path):
     build_sitemaps()
     folders = [path.stat() for path in tmp_path.rglob("*") if path.is_dir()]
     assert {(each.st_uid, each.st_gid) for each in folders} == {(12345, 54321)}
+
+
+def test_new_files_reach_the_disk_together_and_before_their_manifest(monkeypatch):
+    events = []
+    monkeypatch.setattr(store_module, "_sync", lambda path: events.append(Path(path).parent.name))
+    plain("pages", ["/a", "/b", "/c"], per_file=1)
+    build_sitemaps(progress=lambda *_: events.append("rendered"))
+    assert events == ["running", "rendered", "files", "files", "files", "manifests"]
