@@ -63,6 +63,8 @@ class Build:
         self._refresh = refresh
         self._storage = storage
         self._made: set[str] = set()
+        # Once a refresh has tried to publish, another may carry its patches on.
+        self._may_be_carried = False
 
     def plan(self) -> list[Job]:
         return self._or_abandon(self._plan)
@@ -86,7 +88,8 @@ class Build:
             rmtree(self.ticket.scratch, ignore_errors=True)
         elif self.ticket.id and not self.report.published:
             with suppress(BuildError), one_error():
-                as_site(self.site, lambda: publish.withdraw(self.store, self.ticket.id))
+                what = self.ticket.id, self._may_be_carried
+                as_site(self.site, lambda: publish.withdraw(self.store, *what))
 
     def step(self, work: Callable[[], T]) -> T:
         """Run work as a request to the site would."""
@@ -264,6 +267,7 @@ class Build:
         if not self._refresh:
             published = publish.publish(store, manifest)
         elif carrier := self._refresh.carrier(store, manifest):
+            self._may_be_carried = True
             published = publish.publish(store, carrier, published)
         self.report.published = not self._refresh or bool(self.report.sections)
         with self._optional("Clean-up"):

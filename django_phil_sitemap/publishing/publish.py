@@ -6,7 +6,7 @@ from datetime import datetime
 
 from ..protocol.values import UTC
 from . import cleanup
-from .blobs import FOLDER, build_of, is_older, is_refresh, new_id
+from .blobs import FOLDER, build_of, is_older, new_id
 from .manifest import (
     FULL,
     REFRESHED,
@@ -93,10 +93,10 @@ def unpublish(store: Store) -> bool:
     return found
 
 
-def withdraw(store: Store, build_id: str) -> None:
-    """End a build that failed. A refresh's files may be in use if another has read its manifest."""
+def withdraw(store: Store, build_id: str, keep_files: bool) -> None:
+    """End a build that failed."""
     if not is_published(store, build_id):
-        for name in () if is_refresh(build_id) else store.list(FOLDER):
+        for name in () if keep_files else store.list(FOLDER):
             if build_of(name) == build_id:
                 store.delete(f"{FOLDER}/{name}")
         cleanup.unmark(store, build_id)

@@ -148,6 +148,17 @@ def test_bad_rows_are_weighed_against_all_of_the_providers():
         refresh(Article, articles(9, first=33, slug="not a slug"))
 
 
+def test_a_refresh_that_is_refused_leaves_no_files():
+    articles(300)
+    model()
+    build_sitemaps()
+    before = store().list("files")
+    Article.objects.filter(pk__gt=5).delete()
+    with pytest.raises(BuildError, match="right database"):
+        refresh(Article, 6)
+    assert store().list("files") == before and store().list("running") == []
+
+
 def test_a_skipped_row_that_had_no_file_is_forgotten_once_it_is_mended():
     articles(6)
     articles(1, first=7, slug="not a slug")
