@@ -60,7 +60,12 @@ def build_sitemaps(
 
 
 def refresh_sitemaps(
-    model: type[Model] | str, keys: Any, *, base_url: str | None = None, notify: bool = True
+    model: type[Model] | str,
+    keys: Any,
+    *,
+    base_url: str | None = None,
+    export: str | os.PathLike[str] | None = None,
+    notify: bool = True,
 ) -> Report:
     """Bring every site up to date for rows that were saved or deleted, or raise BuildError.
 
@@ -71,7 +76,7 @@ def refresh_sitemaps(
 
     def refresh() -> None:
         with one_error():
-            options, urls = make_options((), notify=notify), chosen_sites(base_url)
+            options, urls = make_options((), export, notify=notify), chosen_sites(base_url)
         outcomes = []
         for url in urls:
             build = Build(Ticket(url, options), Refresh(chosen, checked))
@@ -81,12 +86,17 @@ def refresh_sitemaps(
         conclude(report, outcomes)
         log_warnings(report)
 
+    def once_all_have_committed() -> None:
+        # The rows may have been saved with using(), so any open transaction counts.
+        if not after_commit(refresh, robust=True):
+            refresh()
+
     if checked:
         database = router.db_for_write(chosen)
-        if transaction.get_connection(database).in_atomic_block:
-            transaction.on_commit(refresh, database, robust=True)
+        if transaction.get_connection(database).in_atomic_block:  # Even a test's.
+            transaction.on_commit(once_all_have_committed, database, robust=True)
         else:
-            refresh()
+            once_all_have_committed()
     return report
 
 
@@ -97,12 +107,12 @@ def checked_rows(model: type[Model] | str, keys: Any) -> tuple[type[Model], list
         raise TypeError(f"refresh_sitemaps() takes a model class or its label, not {model!r}.")
     fields = chosen._meta.pk_fields
     many = isinstance(keys, Iterable) and not isinstance(keys, str | bytes | Model)
-    given = [key.pk if isinstance(key, Model) else key for key in (keys if many else [keys])]
+    given = [_key_of(chosen, key) for key in (keys if many else [keys])]
     if len(fields) > 1 and given and not isinstance(given[0], list | tuple):
         given = [given]
 
     def checked(key: Any) -> Any:
-        with suppress(ValidationError, ValueError, TypeError):
+        with suppress(ValidationError, ValueError, TypeError, OverflowError):
             if len(fields) > 1:
                 key = tuple(f.to_python(part) for f, part in zip(fields, key, strict=True))
                 if None not in key:
@@ -156,6 +166,14 @@ def log_warnings(report: Report) -> None:
     for site in report.sites:
         for message in site.skipped_rows + site.dropped_values + site.warnings:
             logger.warning("%s", message)
+
+
+def _key_of(model: type[Model], given: Any) -> Any:
+    if not isinstance(given, Model):
+        return given
+    if key_field(given) != key_field(model) and not isinstance(given, model):
+        raise ValueError(f"{given!r} is not a row of {model._meta.label}.")
+    return getattr(given, model._meta.pk.attname, given.pk)
 
 
 def _drive(build: Build, processes: int = 1, progress: Progress | None = None) -> None:

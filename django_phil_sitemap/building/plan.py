@@ -96,7 +96,7 @@ def one_error() -> Iterator[None]:
         raise BuildError(f"{type(error).__name__}: {error}") from error
 
 
-def after_commit(work: Callable[[], object]) -> bool:
+def after_commit(work: Callable[[], object], robust: bool = False) -> bool:
     """Put work off until every open transaction has committed. False if there is none.
 
     A test's transaction does not count, since it never commits.
@@ -111,7 +111,7 @@ def after_commit(work: Callable[[], object]) -> bool:
             work()
 
     for connection in waiting:
-        connection.on_commit(committed)
+        connection.on_commit(committed, robust)
     return True
 
 

@@ -55,8 +55,8 @@ def export_warning(store: Store, published: Published) -> str | None:
                 if not os.path.exists(folder / _LEDGER):
                     store.delete(name)  # The export may have been given up, so say it only once.
                 return (
-                    f"The export in {folder} is now out of date. Give every build --export, "
-                    "or delete the export."
+                    f"The export in {folder} is now out of date. Export with every build "
+                    "and refresh, or delete the export."
                 )
     return None
 

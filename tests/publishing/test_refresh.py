@@ -33,6 +33,7 @@ from ..helpers import (
     layout,
     model,
     pages,
+    paths,
     plain,
     published,
     slugs,
@@ -186,6 +187,7 @@ def test_only_its_own_rows_excuse_a_great_loss():
         ((Article(), [1]), "takes a model class"),
         ((Article, ["x"]), "'x' is not a primary key of testapp.Article"),
         ((Article, Article()), "has lost its key"),
+        ((Article, Category(pk=1)), "is not a row of testapp.Article"),
         ((PairPage, [(1,)]), "is not a primary key"),
         (("testapp.Nope", [1]), "Nope"),
     ],
@@ -213,6 +215,31 @@ def test_it_runs_at_commit_and_then_only_logs_a_failure(caplog):
     with transaction.atomic():
         refresh_sitemaps(Article, [1])
     assert "ZeroDivisionError" in caplog.text and store().list("running") == []
+
+
+@pytest.mark.django_db(transaction=True, databases=["default", "other"])
+@pytest.mark.parametrize("inner", ["default", "other"])
+def test_it_waits_for_a_transaction_on_another_database(monkeypatch, inner):
+    monkeypatch.setattr("django_phil_sitemap.building.plan.under_test", lambda: False)
+    rows = Article.objects.using("other")
+    row = rows.create(slug="a1")
+    model(queryset=rows)
+    build_sitemaps()
+    with transaction.atomic("other"):
+        with transaction.atomic(inner):
+            refresh_sitemaps(Article, row)
+        rows.update(slug="a2")
+    assert pages() == slugs(2)
+
+
+def test_a_refresh_can_export(tmp_path):
+    articles(2)
+    model()
+    build_sitemaps(export=tmp_path / "out")
+    Article.objects.filter(pk=1).delete()
+    assert "out of date" in refresh(Article, 1).sites[0].warnings[0]
+    assert not refresh(Article, 1, export=tmp_path / "out").sites[0].warnings
+    assert paths((tmp_path / "out" / "sitemap-articles.xml").read_bytes()) == slugs(2)
 
 
 def test_many_refreshes_leave_reading_and_storage_bounded(monkeypatch):
