@@ -39,7 +39,7 @@ from .plan import (
     one_error,
     plan_sections,
 )
-from .refresh import Refresh, left_undone
+from .refresh import KeyNotes, Refresh, left_undone
 
 T = TypeVar("T")
 _REASONS_KEPT = 200
@@ -165,7 +165,7 @@ class Build:
         if refresh:
             if before.exists:
                 publish.mark(self.store, ticket.id, Published([]))
-            return refresh.plan(ticket, self._renderer, before, running)
+            return refresh.plan(ticket, self._renderer, self.store, before, running)
         publish.mark(self._output, ticket.id, before)
         if self.options.sections:
             ticket.sections = covered_sections(self._renderer, before, self.options.sections)
@@ -184,12 +184,14 @@ class Build:
                 xml_hash, packed = body.finish()
                 made.append((file, xml_hash, waiting.write(packed)))
 
+            noted = KeyNotes(self._renderer, job)
             tolerance = 0 if self.options.strict else verdict.MOST_BAD_ROWS
-            log = self._renderer.run(job, partial(blobs.Packer, thread), keep, tolerance)
+            log = self._renderer.run(job, partial(blobs.Packer, thread), keep, tolerance, noted.add)
             verdict.check_room({file.section for file, _, _ in made})
             waiting.seek(0)
+            save = partial(writer.save, repairs=log.notes, keys=noted.packed())
             files = [
-                (file, writer.save(file.section, xml_hash, waiting.read(size), log.notes))
+                (file, save(file.section, xml_hash, waiting.read(size)))
                 for file, xml_hash, size in made
             ]
         return Result(job, log, time.perf_counter() - began, files)

@@ -1,6 +1,7 @@
 """Which files some changed rows call for, and the patches that put them in place."""
 
 import io
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,13 +12,15 @@ from typing import Any
 from django.db.models import Field, Model
 
 from ..protocol.reader import read_batches
+from ..protocol.rules import MAX_ENTRIES
 from ..protocol.splitter import Nowhere
 from ..protocol.values import UTC
-from ..publishing.blobs import is_refresh, new_id
+from ..protocol.writer import Entries
+from ..publishing.blobs import is_refresh, may_hold, new_id, pack_keys
 from ..publishing.manifest import REFRESHED, Manifest, Patch, PublishedFile, list_manifests
 from ..publishing.published import Published, latest, read_published
 from ..publishing.store import Store
-from ..readers.base import Job
+from ..readers.base import Job, distinct
 from ..rendering.renderer import Renderer
 from .numbering import some_parts
 from .plan import Result, Ticket, plan_sections
@@ -26,6 +29,26 @@ from .verdict import skipped_rows
 _REASONS_KEPT = 20
 # A section is made whole once it has this many patches, beyond three for each of its files.
 SPARE_PATCHES = 50
+
+
+class KeyNotes:
+    """The keys of a job's rows, where the database could not tell which section a row has left."""
+
+    def __init__(self, renderer: Renderer, job: Job) -> None:
+        # Only integers are sure to be spelt by every caller as the database spells them.
+        wanted = renderer.reader(job.provider).key_type.endswith(":integer")
+        wanted = wanted and len(renderer.sections(job.provider) or ()) > 1
+        self._keys: list[int] | None = [] if wanted else None
+
+    def add(self, section: str, entries: Entries) -> None:
+        # A range that has swollen is being cut up, and the next build notes its parts' keys.
+        if entries.keys is None or len(self._keys or ()) > 3 * MAX_ENTRIES:
+            self._keys = None
+        elif self._keys is not None:
+            self._keys += entries.keys
+
+    def packed(self) -> bytes:
+        return pack_keys(self._keys) if self._keys else b""
 
 
 class Refresh:
@@ -38,11 +61,19 @@ class Refresh:
         # By section: the jobs of each range, under its provider and its place among their ranges.
         self._ranges: dict[str, dict[tuple[str, int], list[Job]]] = defaultdict(dict)
         self._live: dict[str, list[str]] = {}
+        # The providers of which some section was left as it is.
+        self._spared: set[str] = set()
 
     def plan(
-        self, ticket: Ticket, renderer: Renderer, before: Published, running: list[str]
+        self,
+        ticket: Ticket,
+        renderer: Renderer,
+        store: Store,
+        before: Published,
+        running: list[str],
     ) -> list[Job]:
         self._id, self._renderer, self._before = ticket.id, renderer, before
+        self._store, self._alone = store, not running
         self._beside_a_build = not all(map(is_refresh, running))
         self._providers = [name for name in renderer.names if self._lists_the_model(name)]
         for name in self._providers:
@@ -75,8 +106,10 @@ class Refresh:
         patches += [Patch(self._id, s, files=files[s], skipped=skipped[s]) for s in self._whole]
         if self._beside_a_build:  # It may be about to publish what is live now.
             patches += [Patch(self._id, s, each) for each in self._live for s in self._live[each]]
-        refreshed, now = dict.fromkeys(self._providers, self._id), datetime.now(UTC)
-        return Manifest(self._id, REFRESHED, now, patches=patches, refreshed=refreshed)
+        refreshed = {each: self._id for each in self._providers if each not in self._spared}
+        return Manifest(
+            self._id, REFRESHED, datetime.now(UTC), patches=patches, refreshed=refreshed
+        )
 
     def carrier(self, store: Store, own: Manifest) -> Manifest | None:
         """A manifest with these patches and all that still count, if there is anything to say."""
@@ -127,6 +160,9 @@ class Refresh:
         self._live[name] = [section for section in today if section in before.live]
         # A row that was deleted or has moved may have been in any of the provider's sections.
         for section in sorted({*today, *before.by_provider.get(name, ())} - before.live):
+            if by_key and section not in today and self._never_had_the_rows(name, section):
+                self._spared.add(name)
+                continue
             starts = before.starts(section, name, reader.key_type) if by_key else None
             if starts is None or not self._renderer.may_have(name, section):
                 self._whole.add(section)
@@ -136,6 +172,18 @@ class Refresh:
                 # A job that starts elsewhere is a new part, at the end of the range before it.
                 place = edges.index(job.start) if job.start in edges else place
                 self._ranges[section].setdefault((name, place), []).append(job)
+
+    def _never_had_the_rows(self, name: str, section: str) -> bool:
+        """By its files' own word. Whatever else is running may be about to publish others."""
+        files = self._before.by_provider[name][section]
+        key_type = self._renderer.reader(name).key_type
+        if not self._alone or not all(f.blob.keys_size and f.key_type == key_type for f in files):
+            return False
+        if self._before.skipped.get(section):  # A bad row is in no file.
+            return False
+        starts, keys = distinct(file.start for file in files), set(self.keys)
+        holding = {starts[bisect_right(starts, key, 1) - 1] for key in keys}
+        return not any(may_hold(self._store, f.blob, keys) for f in files if f.start in holding)
 
     def _sections_today(self, name: str) -> list[str]:
         reader = self._renderer.reader(name)

@@ -2,11 +2,13 @@
 
 import gzip
 import hashlib
+import json
 import re
 import secrets
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from concurrent.futures import Executor, Future
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -29,6 +31,8 @@ class Blob:
     hash: str  # Of the XML.
     stored_size: int
     crc32: int  # Of the stored bytes, so that they can be checked without being unpacked.
+    # Of a second gzip member, which is never served: the keys of the rows that the file may hold.
+    keys_size: int = 0
 
 
 class Packer:
@@ -76,19 +80,22 @@ class BlobWriter:
         self._store = store
         self._reusable = reusable
 
-    def save(self, section: str, xml_hash: str, packed: bytes, repairs: list[str]) -> Blob:
+    def save(
+        self, section: str, xml_hash: str, packed: bytes, repairs: list[str], keys: bytes = b""
+    ) -> Blob:
         """A file that has been read back, whether it is new or reused."""
         blob = self._reusable.get(xml_hash)
         # A refresh's file goes soon after it is replaced, which may be before this build ends.
         if blob and not is_refresh(build_of(blob.stored) or ""):
             try:
-                read_packed(self._store, blob)
-                return blob
+                if _read(self._store, blob)[1] == keys:
+                    return blob
             except Damaged as error:
                 repairs.append(f"{error} This build writes it again.")
         # The token keeps a job that runs twice from writing one name twice.
         name = f"{section}.{self._id}.{secrets.token_hex(4)}.xml.gzip"
-        blob = Blob(name, xml_hash, len(packed), zlib.crc32(packed))
+        packed += keys
+        blob = Blob(name, xml_hash, len(packed), zlib.crc32(packed), len(keys))
         self._output.write(f"{FOLDER}/{name}", packed, sync=False)
         read_packed(self._output, blob)
         return blob
@@ -132,12 +139,30 @@ def pack(data: bytes) -> bytes:
     return packer.compress(data) + packer.flush()
 
 
+def pack_keys(keys: list[int]) -> bytes:
+    return pack(json.dumps(keys, separators=(",", ":")).encode())
+
+
+def may_hold(store: Store, blob: Blob, keys: Set[int]) -> bool:
+    """False only if the file says that it has none of these rows."""
+    with suppress(Damaged):
+        if blob.keys_size:
+            return not keys.isdisjoint(json.loads(gzip.decompress(_read(store, blob)[1])))
+    return True
+
+
 def read_packed(store: Store, blob: Blob) -> bytes:
-    packed = store.read(f"{FOLDER}/{blob.stored}")
-    if len(packed) != blob.stored_size or zlib.crc32(packed) != blob.crc32:
-        raise Damaged(f"The stored file {store.folder}/{FOLDER}/{blob.stored} is damaged.")
-    return packed
+    return _read(store, blob)[0]
 
 
 def read_xml(store: Store, blob: Blob) -> bytes:
     return gzip.decompress(read_packed(store, blob))
+
+
+def _read(store: Store, blob: Blob) -> tuple[bytes, bytes]:
+    """The gzip of the XML, and that of the keys."""
+    stored = store.read(f"{FOLDER}/{blob.stored}")
+    if len(stored) != blob.stored_size or zlib.crc32(stored) != blob.crc32:
+        raise Damaged(f"The stored file {store.folder}/{FOLDER}/{blob.stored} is damaged.")
+    end = len(stored) - blob.keys_size
+    return stored[:end], stored[end:]

@@ -167,7 +167,7 @@ def _file(record: dict[str, Any]) -> PublishedFile:
     valid = (
         is_file(file.name)
         and section_of_file(file.name) == file.section
-        and type(file.count) is type(file.size) is int
+        and type(file.count) is type(file.size) is type(file.blob.keys_size) is int
         and type(file.providers) is list
         and re.fullmatch("[0-9a-f]{64}", file.blob.hash)
         and (

@@ -1,3 +1,4 @@
+import gzip
 import os
 import random
 import uuid
@@ -30,7 +31,9 @@ from ..helpers import (
     articles,
     command,
     crawl,
+    get,
     layout,
+    locs,
     model,
     pages,
     paths,
@@ -126,6 +129,47 @@ def test_a_row_that_moves_leaves_its_old_section():
     Article.objects.filter(pk=1).update(kind="z")
     refresh(Article, [1])
     assert layout() == {"articles-y": slugs(2), "articles-z": slugs(1)}
+
+
+@pytest.mark.parametrize("per_file", [2, 100])
+def test_of_many_sections_only_those_that_hold_or_held_a_row_are_rendered(per_file):
+    for number, kind in enumerate("wxyz" * 4, 1):
+        articles(1, first=number, kind=kind)
+    model(section_field="kind", per_file=per_file)
+    build_sitemaps()
+
+    def rendered(key, **values):
+        rows = Article.objects.filter(pk=key)
+        rows.update(**values) if values else rows.delete()
+        report = refresh(Article, key)
+        assert sorted(pages()) == sorted(row.get_absolute_url() for row in Article.objects.all())
+        return "".join(section.name[-1] for section in report.sections)
+
+    assert rendered(2, slug="new") == "x"
+    assert rendered(14, slug="moved", kind="z") == "xz"
+    assert rendered(14) == "z"
+    assert rendered(1) == "w"
+    assert rendered(99) == ""
+    # The same page from another row.
+    Article.objects.filter(pk=15).update(id=20)
+    assert build_sitemaps().changed == 0
+    assert rendered(20) == "y"
+    served = get(locs(crawl()["index"])[0], accept_encoding="gzip").content
+    assert gzip.decompress(served).endswith(b"</urlset>\n")
+
+
+def test_a_row_that_moves_on_while_its_last_move_is_being_published():
+    for number, kind in enumerate("xxyz", 1):
+        articles(1, first=number, kind=kind)
+    model(section_field="kind")
+    build_sitemaps()
+    Article.objects.filter(pk=1).update(kind="y")
+    first = Build(Ticket(BASE, Options()), Refresh(Article, [1]))
+    results = list(map(first.run, first.plan()))
+    Article.objects.filter(pk=1).update(kind="z")
+    refresh(Article, 1)
+    first.finish(results)
+    assert layout() == {"articles-x": slugs(2), "articles-y": slugs(3), "articles-z": slugs(1, 4)}
 
 
 def test_a_refresh_hides_no_stopped_cron_and_updates_the_skipped_rows():
