@@ -12,13 +12,14 @@ from django.apps import apps
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 from django.contrib.contenttypes.models import ContentType
-from django.db.models import CharField, F, QuerySet, signals
-from django.db.models.functions import Cast, Coalesce
+from django.db.models import CharField, F, Q, QuerySet, signals
+from django.db.models.functions import Cast, Coalesce, Left
+from django.db.models.lookups import In
 from django.db.models.query_utils import DeferredAttribute
 from django.utils import translation
 from wagtail.contrib.sitemaps import Sitemap
 from wagtail.coreutils import WAGTAIL_APPEND_SLASH, get_supported_content_language_variant
-from wagtail.models import Locale
+from wagtail.models import Locale, PageViewRestriction
 from wagtail.models import Site as WagtailSite
 
 from ..protocol import writer
@@ -81,18 +82,36 @@ def _sitemap(given: Any, site: Site) -> Any:
     options["request"].user = AnonymousUser()
     if _KNOWS_LOCALES and isinstance(given, type):
         options["alternates"] = _is_translated()
-    return own_sitemap(given, None if _KNOWS_LOCALES else (Sitemap, _every_locale), **options)
+    return own_sitemap(given, (Sitemap, _items), **options)
 
 
-def _every_locale(stock_items: Any, sitemap: Any) -> Any:
+def _items(stock_items: Any, sitemap: Any) -> Any:
+    is_whole = _KNOWS_LOCALES or not _is_translated()
+    pages = stock_items(sitemap) if is_whole else _every_locale(sitemap)
+    return pages.exclude(_under_private_aliases(pages.model))
+
+
+def _every_locale(sitemap: Any) -> Any:
     """Each locale has a tree of its own, and the stock class lists only the site's root's."""
-    if not _is_translated():
-        return stock_items(sitemap)
     root = sitemap.get_wagtail_site().root_page
     pages = root.get_descendants(inclusive=True)
     for other in root.get_translations():
         pages |= other.get_descendants(inclusive=True)
     return pages.live().public().order_by("path").defer_streamfields().specific()
+
+
+def _under_private_aliases(model: Any) -> Q:
+    """Wagtail serves an alias under its source's restrictions, but public() overlooks that."""
+    paths: dict[int, set[str]] = {}
+    sources = PageViewRestriction.objects.values("page_id")
+    seen: set[Any] = set()
+    while found := dict(model.objects.filter(alias_of__in=sources).values_list("pk", "path")):
+        for path in found.values():
+            paths.setdefault(len(path), set()).add(path)
+        sources = found.keys() - seen  # An alias can have aliases.
+        seen |= sources
+    # One condition for each depth, since SQLite refuses a thousand.
+    return Q(*(In(Left("path", size), sorted(x)) for size, x in paths.items()), _connector=Q.OR)
 
 
 def _is_translated() -> bool:
@@ -328,10 +347,9 @@ class WagtailReader(RowReader, PagedReader):
         pages = [page for page in pages if _KNOWS_LOCALES and not _is_stock(type(page), _ENTRIES)]
         if pages:
             sitemap = copy.copy(self.sitemap)
+            versions = self.sitemap.get_translations(pages).exclude(self._private_aliases)
             # Or each translation would make a query for its locale.
-            sitemap.get_translations = lambda x: self.sitemap.get_translations(x).prefetch_related(
-                "locale"
-            )
+            sitemap.get_translations = lambda _: versions.prefetch_related("locale")
             sitemap.prefetch_translated_objects(pages)
         return {page.pk for page in pages}
 
@@ -346,7 +364,12 @@ class WagtailReader(RowReader, PagedReader):
 
     @cached_property
     def _public(self) -> Any:
-        return self._base.objects.live().public().defer_streamfields().specific()
+        pages = self._base.objects.live().public().exclude(self._private_aliases)
+        return pages.defer_streamfields().specific()
+
+    @cached_property
+    def _private_aliases(self) -> Q:
+        return _under_private_aliases(self._base)
 
     @cached_property
     def _addresses(self) -> _Addresses:

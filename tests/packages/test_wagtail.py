@@ -328,3 +328,31 @@ def test_the_default_sites_pages_never_show_under_a_host_that_wagtail_lacks(sett
     get("/sitemap.xml", 404, host="c.example")
     with pytest.raises(BuildError, match=r"must lie under https://c\.example/"):
         build_sitemaps()
+
+
+@pytest.mark.parametrize("kind", [PlainPage, PagedPage])
+def test_an_alias_is_as_private_as_its_source(kind):
+    home = Page.objects.get(url_path="/a/")
+    source = add(home, "members", kind)
+    mirror = translate(source, alias=True)
+    second = source.create_alias(update_slug="second")
+    third = second.create_alias(update_slug="third")
+    below = add(third, "below", kind)
+    # This one's translation is public, and must not link to it.
+    elsewhere = translate(below, "dessous", copy_parents=True)
+    Page.objects.get(pk=elsewhere.pk).move(
+        Page.objects.get(pk=mirror.pk).get_parent(), "last-child"
+    )
+    # A restriction above the source does not reach an alias outside it.
+    add(source, "inner").create_alias(parent=Page.objects.get(pk=home.pk), update_slug="outer")
+    PageViewRestriction.objects.create(page=source, restriction_type="login")
+
+    pages = Page.objects.filter(pk__gte=source.pk).live().specific()
+    public = {page.get_full_url() for page in pages if not page.get_view_restrictions()}
+    private = {page.get_full_url() for page in pages} - public
+    assert public == {"https://a.example/fr/dessous/", "https://a.example/en/outer/"}
+    for _ in ("live", "built"):
+        found = ours("a.example")
+        named = {each[0] for each in found} | {href for each in found for _, href in each[4]}
+        assert public <= named and not private & named
+        build_sitemaps()
