@@ -1,12 +1,14 @@
 """A read-only page in Django's admin: each site's status, and a box that explains an address."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from django.apps.registry import Apps
+from django.conf import settings
 from django.contrib import admin
 from django.core.exceptions import ImproperlyConfigured, PermissionDenied
 from django.core.paginator import Paginator
-from django.db import models
+from django.db import connections, models
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse_lazy
@@ -86,7 +88,7 @@ def _site_context(request: HttpRequest) -> dict[str, Any]:
         "thorough": thorough,
         "sections": Paginator(status.sections, _SECTIONS_PER_PAGE).get_page(request.GET.get("p")),
         "links": _LINKS_PER_SECTION,
-        **_explanation(request.GET.get("address", ""), chosen),
+        **_explanation(request.GET.get("address", ""), [chosen, *urls]),
     }
 
 
@@ -107,18 +109,40 @@ def _add_live_files(status: "SiteStatus") -> None:
 
 
 def _base_urls(request: HttpRequest) -> list[str]:
+    """The sites that this superuser may see, the request's own first."""
     from .conf import conf
-    from .sites.resolver import base_urls, site_for
+    from .sites.context import as_site
+    from .sites.resolver import UnknownSite, base_urls, site_for
 
-    return base_urls() if conf.sites else [site_for(request).base_url]
+    tenant, public = (
+        getattr(request, "tenant", None),
+        getattr(settings, "PUBLIC_SCHEMA_NAME", "public"),
+    )
+    if tenant and getattr(tenant, "schema_name", None) != public:
+        # Each tenant has superusers of its own, and a host can be given another tenant's sitemap.
+        site, own = site_for(request), _schemas()
+        if as_site(site, _schemas) != own:
+            raise UnknownSite("This tenant has no sitemap.")
+        return [site.base_url]
+    if not conf.sites:
+        return [site_for(request).base_url]
+    urls = base_urls()
+    with suppress(UnknownSite):
+        here = site_for(request).base_url
+        urls.sort(key=lambda url: url.rstrip("/") != here)
+    return urls
 
 
-def _explanation(address: str, base_url: str) -> dict[str, Any]:
+def _schemas() -> list[str | None]:
+    return [getattr(each, "schema_name", None) for each in connections.all()]
+
+
+def _explanation(address: str, base_urls: list[str]) -> dict[str, Any]:
     from . import InvalidSitemap
-    from .audit.explain import explain_address
+    from .audit.explain import explain_among
 
     try:
-        result = explain_address(address, base_url=base_url) if address.strip() else None
+        result = explain_among(address, base_urls) if address.strip() else None
     except InvalidSitemap as error:
         return {"address": address, "address_error": str(error)}
     return {"address": address, "explanation": result}

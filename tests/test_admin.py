@@ -63,6 +63,24 @@ sites = ["http://localhost:8000", "https://b.example"]
 with override_settings(PHIL_SITEMAP_BASE_URL=None, PHIL_SITEMAP_SITES=sites):
     visit("other site", site=sites[1], address="/log/7/"); visit("no site", site="https://c.example")
 
+from types import SimpleNamespace
+def tenants(get_response):
+    def middleware(request):
+        request.tenant = SimpleNamespace(schema_name=request.get_host())
+        connection.schema_name = request.get_host()
+        return get_response(request)
+    return middleware
+by_host = dict(ALLOWED_HOSTS=["*"], MIDDLEWARE=["__main__.tenants", *settings.MIDDLEWARE])
+with override_settings(PHIL_SITEMAP_BASE_URL=None, PHIL_SITEMAP_SITES=sites, **by_host):
+    b = Client(headers={{"host": "b.example"}}); b.cookies = root.cookies
+    visit("tenant", b); visit("tenant's other site", b, site=sites[0])
+    visit("tenant's other address", b, address=sites[0] + "/log/7/")
+    with override_settings(PUBLIC_SCHEMA_NAME="b.example"):
+        visit("public tenant", b)
+with override_settings(TENANT_MODEL="a.B", **by_host):
+    b = Client(headers={{"host": "b.example"}}); b.cookies = root.cookies
+    visit("tenant without a sitemap", b)
+
 broken = {{"BACKEND": "django.core.files.storage.FileSystemStorage", "OPTIONS": {{"location": "/dev/null"}}}}
 with override_settings(STORAGES={{**settings.STORAGES, "sitemaps": broken}}):
     visit("down", address="/log/7/")
@@ -131,6 +149,16 @@ def test_text_stays_text(seen, name):
 def test_several_sites(seen):
     assert "https://b.example/sitemap-log_0.xml" in text(seen["other site"], "explanation")
     assert seen["no site"][0] == 404
+
+
+def test_a_tenants_superuser_sees_no_other_tenant(seen):
+    assert "b.example/sitemap.xml" in text(seen["tenant"]) and "localhost" not in seen["tenant"][1]
+    assert seen["tenant's other site"][0] == 404
+    explanation = text(seen["tenant's other address"], "explanation")
+    assert "only addresses under https://b.example/" in explanation and "Listed" not in explanation
+    assert text(seen["tenant without a sitemap"]) == "This tenant has no sitemap."
+    choices = html.fromstring(seen["public tenant"][1]).xpath("//option/text()")
+    assert choices == ["https://b.example", "http://localhost:8000"]
 
 
 def test_with_the_storage_down(seen):

@@ -64,8 +64,12 @@ class Explanation:
 
 def explain_address(address: str, *, base_url: str | None = None) -> Explanation:
     """Takes an address on any site, or a path on `base_url`, which defaults to the first site."""
-    sites = [site_at(url) for url in _base_urls(address, base_url)]
-    site, on_site, other_origin = read_pasted(address, sites)
+    return explain_among(address, _base_urls(address, base_url))
+
+
+def explain_among(address: str, base_urls: list[str]) -> Explanation:
+    """It reads no site but these."""
+    site, on_site, other_origin = read_pasted(address, list(map(site_at, base_urls)))
     result = as_site(site, lambda: _Inquiry(site, on_site).run())
     if not site.owns(on_site):
         _blame_host(result, site, on_site)
