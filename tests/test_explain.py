@@ -169,6 +169,19 @@ def test_a_row_that_the_address_names_is_rendered_alone_and_its_lost_values_are_
 
 
 @pytest.mark.django_db
+@pytest.mark.parametrize("address", ["/s/a1/", "/about"])
+def test_an_address_that_is_found_spares_the_other_providers(address):
+    other = plain("a-large-one", ["/x"])
+    articles(1)
+    model()
+    plain("pages", ["/about"])
+    build_sitemaps()
+    other.provide = lambda *args: 1 / 0
+    result = explain_address(address)
+    assert len(result.today) == len(result.published) == 1 and not result.errors
+
+
+@pytest.mark.django_db
 def test_a_parameter_that_is_not_named_after_a_field(settings):
     class Urls:
         urlpatterns = [
@@ -219,7 +232,7 @@ def test_what_cannot_be_read_is_an_error_and_never_a_reason():
     broken.provide = lambda *args: 1 / 0
     result = explain_address("/a/1/")
     assert result.today and not result.published and not result.reasons
-    assert "ZeroDivisionError" in result.errors[0] and "is missing" in result.errors[1]
+    assert "is missing" in result.errors[0] and "ZeroDivisionError" in result.errors[1]
     assert explain_address("/a/2/").published
     with pytest.raises(CommandError, match="could not be read"):
         say("/a/1/")

@@ -128,11 +128,17 @@ class _Inquiry:
 
     def run(self) -> Explanation:
         result = self.result
-        for name in self.renderer.names:
-            with self._noting_errors():
-                self._ask_provider(name)
+        files: SiteFiles | None = None
         with self._noting_errors():
-            self._read_published(SiteFiles(self.site))
+            files = SiteFiles(self.site)
+        built = files.published.sections if files and files.published else {}
+        result.built = bool(files and files.published)
+        self._read_published(files, built)
+        listed = (file for each in result.published for file in built[each.section])
+        likely = {name for file in listed for name in file.providers}
+        self._ask_providers(likely if result.built else set(self.renderer.names))
+        # A live section serves today's data, which has been read, so only the file is unknown.
+        self._read_published(files, sorted({each.section for each in result.today} - built.keys()))
         if result.today:
             self.reasons = [each for each in self.reasons if each.code == "dropped"]
         else:
@@ -156,31 +162,49 @@ class _Inquiry:
     def _blame(self, code: str, message: str) -> None:
         self.reasons.append(Reason(code, message))
 
-    def _read_published(self, files: SiteFiles) -> None:
-        self.result.built = files.published is not None
-        built = files.published.sections if files.published else ()
-        # A live section serves today's data, which has been read, so only the file is unknown.
-        for section in dict.fromkeys([*built, *(each.section for each in self.result.today)]):
-            for name in files.files(section):
-                with self._noting_errors():
-                    document = files.file(name)
-                    if entry := document and self.search.entry_in(document.plain())[0]:
-                        file_url = self.site.file_url(name)
-                        self.result.published.append(Listing(section, entry, file_url=file_url))
-                        if not files.is_built(section):
-                            break
+    def _read_published(self, files: SiteFiles | None, sections: Iterable[str]) -> None:
+        for section in sections:
+            with self._noting_errors():
+                if files:
+                    self._read_section(files, section)
 
-    def _ask_provider(self, name: str) -> None:
+    def _read_section(self, files: SiteFiles, section: str) -> None:
+        for name in files.files(section):
+            with self._noting_errors():
+                document = files.file(name)
+                if entry := document and self.search.entry_in(document.plain())[0]:
+                    file_url = self.site.file_url(name)
+                    self.result.published.append(Listing(section, entry, file_url=file_url))
+                    if not files.is_built(section):
+                        break
+
+    def _ask_providers(self, likely: set[str]) -> None:
+        """The cheap ways first. Once it is found, only the likely ones are still read whole."""
+        unsure = {}
+        for name in self.renderer.names:
+            with self._noting_errors():
+                if clues := self._ask_by_row(name):
+                    unsure[name] = clues
+        for name in sorted(unsure, key=lambda name: name not in likely):
+            if name in likely or not self.result.today:
+                with self._noting_errors():
+                    self._ask_for_all(name, *unsure[name])
+
+    def _ask_by_row(self, name: str) -> tuple[list[Any] | None, dict[Any, _Outcome]] | None:
+        """Render the rows that the address names. Returns them and what they gave, unless found."""
         reader = self.renderer.reader(name)
         with self.renderer.running(name):
             rows = self._rows_named(reader) if reader.model else None
-            # Rendering the row that the address names often spares rendering the others.
             alone = {row.pk: self._render_row(reader, row) for row in rows or () if reader.by_key}
         for outcome in alone.values():
             if outcome.listings:
                 self.result.today += outcome.listings
                 self.reasons += [Reason("dropped", reason) for reason in outcome.dropped]
-                return
+                return None
+        return rows, alone
+
+    def _ask_for_all(self, name: str, rows: list[Any] | None, alone: dict[Any, _Outcome]) -> None:
+        reader = self.renderer.reader(name)
         with self.renderer.running(name):
             jobs = reader.plan(None, {})
         whole = self._render(jobs)
