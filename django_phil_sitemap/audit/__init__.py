@@ -84,7 +84,8 @@ class _SiteAudit:
             self._check_section(section)
         if self.files.published:
             self._check_build(max_age)
-        Page(self.site, self.site.index_url).check_status(self.audit)
+        if listing or len(self.site.family) < 2:  # A new tenant has no pages, and so no index.
+            Page(self.site, self.site.index_url).check_status(self.audit)
 
     def _check_build(self, max_age: timedelta) -> None:
         (status,) = sitemap_status(base_url=self.site.base_url, max_age=max_age)

@@ -75,7 +75,7 @@ class Build:
     def finish(self, results: Iterable[Result]) -> None:
         """Publish, and do all that follows. Inside a transaction, that waits for its commit."""
         manifest = self._or_abandon(partial(self._prepare, results))
-        if self.options.dry_run:
+        if self.options.dry_run or self.report.left_live:
             self.abandon()
         elif after_commit(partial(self._at_commit, manifest)):
             self.outcome.awaits_commit = True
@@ -140,6 +140,11 @@ class Build:
     def _writer(self) -> blobs.BlobWriter:
         return blobs.BlobWriter(self.ticket.id, self._output, self.store, self._before.blobs)
 
+    @property
+    def _may_stay_live(self) -> bool:
+        """A new tenant must not fail the command for all the others."""
+        return self.ticket.is_first and len(self.site.family) > 1 and bool(self._renderer.names)
+
     def _or_abandon(self, work: Callable[[], T]) -> T:
         try:
             return self.step(work)
@@ -167,6 +172,9 @@ class Build:
                 publish.mark(self.store, ticket.id, Published([]))
             return refresh.plan(ticket, self._renderer, self.store, before, running)
         publish.mark(self._output, ticket.id, before)
+        ticket.is_first = not before.exists
+        if self.options.sections and self._may_stay_live:
+            return []
         if self.options.sections:
             ticket.sections = covered_sections(self._renderer, before, self.options.sections)
         jobs, ticket.live = plan_sections(self._renderer, self._earlier, ticket.sections)
@@ -203,6 +211,9 @@ class Build:
         report.location = self.store.describe()
         results, totals = verdict.accept(outcomes, self.options.strict)
         renderer, before = self._renderer, self._before
+        if self.options.sections and self._may_stay_live:
+            report.left_live = True
+            return Manifest(ticket.id, PARTIAL, datetime.now(UTC))
         verdict.check_sections(ticket, renderer, before, results)
         if refresh:
             manifest = refresh.manifest(results, self._name)
@@ -215,9 +226,10 @@ class Build:
         verdict.fill_in(report, renderer, results, manifest.all_files, before, after)
         verdict.check_rows(totals, after, bool(refresh))
         verdict.check_index(renderer, after)
-        if not self.options.force:
+        report.left_live = self._may_stay_live and not (after.files or after.live)
+        if not (self.options.force or report.left_live):
             rows = len(refresh.keys) if refresh else None
-            verdict.check_losses(renderer, before, after, ticket.sections, rows)
+            verdict.check_losses(renderer, before, after, ticket, rows)
         if ticket.live:
             report.notes.append(f"Live, so rendered on request: {', '.join(ticket.live)}.")
         self._made = {blob.stored for result in results for _, blob in result.files}

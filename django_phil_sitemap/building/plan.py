@@ -47,6 +47,7 @@ class Ticket:
     live: list[str] = field(default_factory=list)
     # The folder that a dry run writes to.
     scratch: str = ""
+    is_first: bool = False  # The site has no build.
     warnings: list[str] = field(default_factory=list)
 
     @classmethod

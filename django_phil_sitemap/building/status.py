@@ -71,17 +71,19 @@ def sitemap_status(
 
 
 def _site_status(base_url: str, max_age: timedelta | None, thorough: bool) -> SiteStatus:
-    status = SiteStatus(base_url)
+    status, is_new = SiteStatus(base_url), False
     try:
         with one_error():
             site = site_at(base_url)
             as_site(site, lambda: _fill_in(status, site, thorough))
+            # A build leaves such a site live.
+            is_new = thorough and len(site.family) > 1 and not status.sections
     except BuildError as error:
         status.error = str(error)
     status.problems = [*filter(None, [status.error]), *status.damage]
     if status.missing:
         status.problems.append(f"With pages, but not in the build: {_some(status.missing)}.")
-    if max_age is not None:
+    if max_age is not None and not is_new:
         _check_age(status, max_age)
     return status
 

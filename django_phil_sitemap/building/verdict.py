@@ -95,7 +95,7 @@ def check_losses(
     renderer: Renderer,
     before: Published,
     after: Published,
-    covered: Collection[str] | None,
+    ticket: Ticket,
     rows_changed: int | None,
 ) -> None:
     """Refuses what looks like the wrong database. The rows of a refresh explain some loss."""
@@ -104,7 +104,7 @@ def check_losses(
     had, has = _section_pages(old), _section_pages(new)
     if rows_changed is not None and (had - has).total() <= FEW_PAGES * rows_changed:
         return
-    was, now = (sum(pages[s] for s in covered or pages) for pages in (had, has))
+    was, now = (sum(pages[s] for s in ticket.sections or pages) for pages in (had, has))
     by_provider = _provider_pages(new)
     reasons = [
         f"{name} has {by_provider[name]:,} pages where {count:,} are published."
@@ -114,7 +114,8 @@ def check_losses(
     if not after.files and not after.live:
         if not renderer.names:
             raise BuildError("No provider is registered. Put @register on one in a sitemaps.py.")
-        reasons = ["The build has no pages."]
+        # A site that is published with no pages has nothing more to lose.
+        reasons = ["The build has no pages."] * bool(ticket.is_first or before.listing())
     elif was > max(FEW_PAGES, now * 2):
         reasons.insert(0, f"The build has {now:,} pages where {was:,} are published.")
     if reasons:

@@ -28,6 +28,7 @@ class SiteReport:
     location: str = ""
     exported_to: str = ""
     published: bool = False
+    left_live: bool = False  # One of several sites, with no build and nothing to start one with.
     sections: list[SectionReport] = field(default_factory=list)
     skipped_rows: list[str] = field(default_factory=list)
     dropped_values: list[str] = field(default_factory=list)

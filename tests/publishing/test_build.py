@@ -15,6 +15,7 @@ from django_phil_sitemap import BuildError, UrlProvider, build_sitemaps, sitemap
 from django_phil_sitemap.publishing.manifest import list_manifests
 
 from ..helpers import (
+    BASE,
     articles,
     command,
     crawl,
@@ -289,6 +290,33 @@ def test_verbosity_two_says_how_each_provider_was_read():
     model()
     method = build_sitemaps().sites[0].methods["site.Articles"]
     assert f"site.Articles: {method}\n" in command("-v2") and method not in command()
+
+
+def test_a_new_site_among_several_stays_live_and_fails_nothing(settings):
+    new = "https://new.example"
+    settings.PHIL_SITEMAP_BASE_URL, settings.PHIL_SITEMAP_SITES = None, [BASE, new]
+    locations = [f"{BASE}/a/"]
+
+    def provide(self, container, section):
+        if self.absolute("/a/") in locations:
+            container.add(self.url("/a/"))
+
+    provider(UrlProvider, "Pages", section="pages", provide=provide)
+    for options in ([], ["--section=pages"]):
+        assert f"{new}/sitemap.xml stays live" in command(*options)
+    assert published().exists and not published(new).exists and not store(new).list("running")
+    command("--status", "--max-age=1h")
+    assert "Errors: 0" in command(name="audit_sitemaps")
+    locations.append(f"{new}/a/")
+    assert len(pages(host="new.example")) == 1
+    with pytest.raises(CommandError, match="no published build"):
+        command("--status", "--max-age=1h")
+    build_sitemaps()
+    locations.pop()
+    with pytest.raises(BuildError, match="has no pages"):
+        build_sitemaps()
+    build_sitemaps(base_url=new, force=True)
+    assert build_sitemaps().sites[1].published
 
 
 def test_no_provider_is_explained():

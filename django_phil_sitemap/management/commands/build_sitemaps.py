@@ -90,7 +90,9 @@ class Command(BaseCommand):
 
     def _show(self, report: Report, dry_run: bool) -> None:
         for site in report.sites:
-            if site.published or not site.error:
+            if site.left_live:
+                self._say(f"{site.index_url} stays live until a full build finds pages for it.")
+            elif site.published or not site.error:
                 self._show_site(site, dry_run)
             self._warn("Skipped", site.skipped_rows, "skipped rows")
             self._warn("Left out a value of", site.dropped_values, "values that were left out")
