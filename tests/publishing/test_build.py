@@ -295,11 +295,11 @@ def test_verbosity_two_says_how_each_provider_was_read():
 def test_a_new_site_among_several_stays_live_and_fails_nothing(settings):
     new = "https://new.example"
     settings.PHIL_SITEMAP_BASE_URL, settings.PHIL_SITEMAP_SITES = None, [BASE, new]
-    locations = [f"{BASE}/a/"]
+    locations = [f"{BASE}/a/1/"]
 
     def provide(self, container, section):
-        if self.absolute("/a/") in locations:
-            container.add(self.url("/a/"))
+        if self.absolute("/a/1/") in locations:
+            container.add(self.url("/a/1/"))
 
     provider(UrlProvider, "Pages", section="pages", provide=provide)
     for options in ([], ["--section=pages"]):
@@ -307,7 +307,7 @@ def test_a_new_site_among_several_stays_live_and_fails_nothing(settings):
     assert published().exists and not published(new).exists and not store(new).list("running")
     command("--status", "--max-age=1h")
     assert "Errors: 0" in command(name="audit_sitemaps")
-    locations.append(f"{new}/a/")
+    locations.append(f"{new}/a/1/")
     assert len(pages(host="new.example")) == 1
     with pytest.raises(CommandError, match="no published build"):
         command("--status", "--max-age=1h")
