@@ -255,6 +255,12 @@ def test_fetched_pages(response, code):
     assert list(audit()) == ([code] if code else [])
 
 
+def test_a_view_that_raises_is_reported_with_the_kind_of_error():
+    plain("pages", ["/a"])
+    answers["/a"] = lambda: 1 / 0
+    assert audit() == {"status": ["/a (500, ZeroDivisionError)"]}
+
+
 def test_a_page_cannot_steer_the_terminal():
     plain("pages", ["/a"])
     answers["/a"] = lambda: HttpResponse("<link rel=canonical href='x:\x1b[2J'>")

@@ -33,6 +33,7 @@ class Page:
         response = _get(site, address)
         self.address = address
         self.status: int = response.status_code
+        self.error = f", {response.exc_info[0].__name__}" if response.exc_info else ""
         self.location: str = response.get("Location", "")
         self.is_html = "html" in response.get("Content-Type", "")
         self.text = _body(response, read in response.get("Content-Type", ""))
@@ -60,7 +61,7 @@ class Page:
         if 300 <= self.status < 400:
             audit.add("redirect", f"{self.address} ({self.status} to {self.location})")
         elif self.status != 200:
-            audit.add("status", f"{self.address} ({self.status})")
+            audit.add("status", f"{self.address} ({self.status}{self.error})")
         return self.status == 200
 
     def check(self, audit: Audit) -> None:
