@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, TypeVar, final
 
 from .addresses import canonical
-from .rules import MAX_IMAGES, Extra, InvalidSitemap, invalid
+from .rules import MAX_IMAGES, Extra, InvalidSitemap, invalid, on_localhost
 from .values import (
     ChangeFrequency,
     T,
@@ -38,7 +38,8 @@ class Alternate(Extra):
 
     def __init__(self, hreflang: str, href: str, *, allow_localhost: bool = False) -> None:
         try:
-            hreflang, href = check_hreflang(hreflang), canonical(href, allow_localhost)
+            hreflang = check_hreflang(hreflang)
+            href = canonical(href, allow_localhost or on_localhost.get())
         except InvalidSitemap as error:
             self._fault(error)
         vars(self).update(hreflang=hreflang, href=href)
@@ -52,7 +53,7 @@ class Image(Extra):
 
     def __init__(self, loc: str, *, allow_localhost: bool = False) -> None:
         try:
-            loc = canonical(loc, allow_localhost)
+            loc = canonical(loc, allow_localhost or on_localhost.get())
         except InvalidSitemap as error:
             self._fault(error)
         vars(self)["loc"] = loc
@@ -124,6 +125,7 @@ class Url(_Fields):
         news: News | None = None,
         allow_localhost: bool = False,
     ) -> "Url":
+        allow_localhost = allow_localhost or on_localhost.get()
         address = canonical(loc, allow_localhost)
         return checked_url(
             address,

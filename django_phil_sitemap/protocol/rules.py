@@ -31,16 +31,18 @@ def invalid(what: str, value: object, rule: str) -> InvalidSitemap:
 
 
 _forgiving = ContextVar("forgiving", default=False)
+on_localhost = ContextVar("on_localhost", default=False)
 
 
 @contextmanager
-def forgiving() -> Iterator[None]:
-    """Within this, an Extra keeps its faults and does not raise them."""
-    token = _forgiving.set(True)
+def forgiving(is_localhost: bool) -> Iterator[None]:
+    """Within this, an Extra keeps its faults, and a localhost site's values can be on its host."""
+    tokens = _forgiving.set(True), on_localhost.set(is_localhost)
     try:
         yield
     finally:
-        _forgiving.reset(token)
+        for token in tokens:
+            token.var.reset(token)
 
 
 class Extra:

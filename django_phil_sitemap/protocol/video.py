@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from typing import Any
 
 from .addresses import canonical
-from .rules import Extra, InvalidSitemap, invalid
+from .rules import Extra, InvalidSitemap, invalid, on_localhost
 from .values import as_text, check_list, check_number, check_text, check_time
 
 Rule = tuple[str, Sequence[str]]
@@ -42,6 +42,7 @@ class Video(Extra):
 
     def __post_init__(self) -> None:
         fields = vars(self)
+        fields["allow_localhost"] = self.allow_localhost or on_localhost.get()
         for name, value in list(fields.items()):
             if value is None and name not in _REQUIRED:
                 continue

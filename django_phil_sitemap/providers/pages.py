@@ -64,7 +64,7 @@ class PageMaker:
         """For a look at rows that are not being listed now, so that nothing of them is reported."""
         log, self.log = self.log, RowLog(self.log.provider, tolerance=sys.maxsize)
         try:
-            with forgiving():
+            with forgiving(self.site.is_localhost):
                 yield
         finally:
             self.log = log

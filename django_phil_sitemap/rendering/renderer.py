@@ -122,7 +122,7 @@ class Renderer:
         """
         reader = self.reader(job.provider)
         log = reader.pages.log = RowLog(job.provider, tolerance)
-        with self.running(job.provider), forgiving(), suppress(GaveUp):
+        with self.running(job.provider), forgiving(self.site.is_localhost), suppress(GaveUp):
             self._render(reader, job, new_body, keep, watch, as_values)
         return log
 

@@ -346,3 +346,20 @@ def test_a_rows_key_cannot_steer_a_terminal_or_forge_a_log_line(caplog):
     assert pages() == ["/b"]
     for text in (caplog.text, command()):
         assert r"row a\x1b[2J\nFORGED:" in text and "\x1b[2J" not in text
+
+
+def test_a_localhost_site_can_make_values_on_its_own_host(settings):
+    settings.PHIL_SITEMAP_BASE_URL = "http://localhost:8000"
+
+    def provide(self, container, section):
+        file = self.absolute("/file")
+        video = Video(thumbnail_loc=file, title="A", description="B", content_loc=file)
+        extras = {"images": [Image(file)], "alternates": [Alternate("fr", file)]}
+        container.add(Url(self.absolute("/"), videos=[video], **extras))
+
+    provider(UrlProvider, "Pages", section="pages", provide=provide)
+    [url] = list_urls()
+    found = {url.images[0].loc, url.alternates[0].href, url.videos[0].content_loc}
+    assert found == {"http://localhost:8000/file"}
+    with pytest.raises(InvalidSitemap, match="allow_localhost"):
+        Image("http://localhost:8000/file")
