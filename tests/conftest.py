@@ -2,7 +2,7 @@ import os
 import uuid
 
 import pytest
-from django.contrib.sites.models import Site
+from django.apps import apps
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
@@ -56,7 +56,7 @@ def fresh_site(settings, tmp_path):
     }
     storage = local if kind == "files" else s3_storage(gzip=kind == "s3-gzip")
     settings.STORAGES = {**settings.STORAGES, "sitemaps": storage}
-    Site.objects.clear_cache()
+    apps.get_model("sites.Site").objects.clear_cache()
     yield
     registry.classes.clear()
     registry.mappings.clear()

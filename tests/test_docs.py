@@ -167,6 +167,7 @@ def test_the_tutorial(project):
     )
     assert locs(index) == ["https://www.example.com/sitemap-notes.xml"]
     assert locs(notes) == ["https://www.example.com/notes/first/"]
+    assert fetch(f"http://127.0.0.1:{port}/notes/first/") == (200, b"<h1>first</h1>\n")
     assert b"Sitemap: https://www.example.com/sitemap.xml" in robots
 
 

@@ -24,7 +24,6 @@ HOOK = """
     def get_location(self, obj):
         if obj.pk % 1000 == 1:
             pathlib.Path(f"ran-{os.getppid()}").touch()
-            time.sleep(0.3)
         if obj.pk == 1001 and os.path.exists("hold"):
             pathlib.Path(f"holding-{os.getpid()}").touch()
             while os.path.exists("hold"):
@@ -44,14 +43,16 @@ HASHES = """
 
 @pytest.fixture
 def broker(project):
-    project.env["REDIS"] = f"redis://127.0.0.1:{os.environ['TEST_REDIS_PORT']}"
+    # A database for each of xdist's workers, so that they take none of each other's tasks.
+    database = os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")
+    project.env["REDIS"] = f"redis://127.0.0.1:{os.environ['TEST_REDIS_PORT']}/{database}"
     project.write("app.py", APP)
     project.write("urls.py", "import app", "a")
     project.write("sitemaps.py", HOOK, "a")
     project.configure(PHIL_SITEMAP_PER_FILE=1_000)
     project.fill(6_000)
     with redis.Redis.from_url(project.env["REDIS"]) as client:
-        client.flushall()
+        client.flushdb()
         yield client
 
 
@@ -70,10 +71,11 @@ def published_like_one_process(project):
 
 
 def test_the_beat_task_fans_out_over_both_workers(project, broker):
+    (project.folder / "hold").touch()
     start_workers(project)
     project.python("from app import app; app.send_task('django_phil_sitemap.build_sitemaps')")
-    wait_until(lambda: "publish_build" in project.log().partition("succeeded")[2])
-    assert len(list(project.folder.glob("ran-*"))) == 2
+    wait_until(lambda: len(list(project.folder.glob("ran-*"))) == 2)
+    (project.folder / "hold").unlink()
     assert published_like_one_process(project)
 
 

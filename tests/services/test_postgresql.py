@@ -1,6 +1,9 @@
-"""A database connection that the server really ends, in the middle of a build."""
+"""Connections that the server really ends, or that come from a pool."""
 
 import os
+import uuid
+
+import psycopg
 
 HOOK = """
     import os
@@ -22,12 +25,33 @@ SERVE = """
 """
 
 
-def test_the_build_fails_and_the_old_one_stays(project):
-    database = {"ENGINE": "django.db.backends.postgresql", "HOST": "127.0.0.1", "NAME": "postgres"}
-    database |= {"PORT": os.environ["TEST_POSTGRESQL_PORT"], "USER": "postgres"}
-    project.configure(DATABASES={"default": database}, PHIL_SITEMAP_PER_FILE=2)
-    project.write("sitemaps.py", HOOK, "a")
+def use_a_new_database(project, **options):
+    name, port = uuid.uuid4().hex, os.environ["TEST_POSTGRESQL_PORT"]
+    with psycopg.connect(host="127.0.0.1", port=port, user="postgres", autocommit=True) as server:
+        server.execute(f'CREATE DATABASE "{name}"')
+    database = {"ENGINE": "django.db.backends.postgresql", "HOST": "127.0.0.1", "PORT": port}
+    database |= {"USER": "postgres", "NAME": name, "OPTIONS": options}
+    project.configure(DATABASES={"default": database})
     project.manage("migrate", "--run-syncdb")
+
+
+def test_several_sites_are_built_with_a_pool_of_one_connection(project):
+    use_a_new_database(project, pool={"min_size": 1, "max_size": 1, "timeout": 20})
+    sites = ["https://a.example.com", "https://b.example.com"]
+    project.configure(PHIL_SITEMAP_BASE_URL=None, PHIL_SITEMAP_SITES=sites)
+    build = """
+        from django_phil_sitemap import build_sitemaps
+        from tests.testapp.models import Article
+        Article.objects.create(slug="a")
+        print(build_sitemaps().pages)
+    """
+    assert project.python(build).stdout == "2\n"
+
+
+def test_the_build_fails_and_the_old_one_stays(project):
+    use_a_new_database(project)
+    project.configure(PHIL_SITEMAP_PER_FILE=2)
+    project.write("sitemaps.py", HOOK, "a")
     models = "from tests.testapp.models import Article as A; A.objects"
     project.python(
         f"{models}.bulk_create(A(pk=n, slug='old' if n == 5 else n) for n in range(1, 6))"

@@ -25,14 +25,14 @@ APPLICATION = """
 """
 # A short grace, so that clean-up really deletes files during the crawl.
 BUILDS = """
-import datetime, sys, time, django
+import datetime, os, sys, time, django
 django.setup()
 from django.db import connection
 from django_phil_sitemap import build_sitemaps
 from django_phil_sitemap.publishing import cleanup
 cleanup.GRACE = datetime.timedelta(seconds=6)
-deadline, version = time.monotonic() + 12, 0
-while time.monotonic() < deadline:
+version = 0
+while not os.path.exists("stop"):
     version += 1
     with connection.cursor() as cursor:
         cursor.execute(f"UPDATE testapp_article SET slug = 'v{version}-' || id")
@@ -54,6 +54,7 @@ def test_a_crawl_during_repeated_builds_meets_no_error_and_no_torn_file(project,
     project.fill(2_000)
     project.manage("build_sitemaps")
     first = set(project.folder.glob(".sitemaps/*/files/*"))
+    assert len(first) == 4
     url = f"http://127.0.0.1:{serve(project, server)}"
     builders = [project.start("-c", BUILDS), project.start("-c", BUILDS, "articles")]
 
@@ -63,17 +64,17 @@ def test_a_crawl_during_repeated_builds_meets_no_error_and_no_torn_file(project,
         return paths(gzip.decompress(body))
 
     def crawl(_):
-        versions, deadline = set(), time.monotonic() + 60
-        while any(each.poll() is None for each in builders) and time.monotonic() < deadline:
+        versions, deadline = set(), time.monotonic() + 120
+        while len(versions) < 5 or any(path.exists() for path in first):
+            assert time.monotonic() < deadline, project.log()
             files = [read(path) for path in read("/sitemap.xml")]
             assert [len(file) for file in files] == [500] * 4
             versions.add(files[0][0])
-        return versions
 
     with ThreadPoolExecutor(3) as threads:
-        assert len(set().union(*threads.map(crawl, range(3)))) > 2
+        list(threads.map(crawl, range(3)))
+    (project.folder / "stop").touch()
     assert [builder.wait() for builder in builders] == [0, 0], project.log()
-    assert not any(path.exists() for path in first)
 
 
 NEWS = """

@@ -53,11 +53,14 @@ start_mariadb() {
     --socket="$folder/mariadb.sock" --innodb-flush-log-at-trx-commit=0 >>"$folder/mariadb.log" 2>&1 &
   pids+=($!)
   wait_for mariadb --no-defaults -S "$folder/mariadb.sock" -u root -e "SELECT 1"
+  # Django needs these to truncate a time in a zone.
+  mariadb-tzinfo-to-sql /usr/share/zoneinfo 2>/dev/null |
+    mariadb --no-defaults -S "$folder/mariadb.sock" -u root mysql
 }
 
 start_redis() {
   export TEST_REDIS_PORT=$(free_port)
-  redis-server --bind 127.0.0.1 --port "$TEST_REDIS_PORT" --save "" --dir "$folder" >"$folder/redis.log" &
+  redis-server --bind 127.0.0.1 --port "$TEST_REDIS_PORT" --databases 1024 --save "" --dir "$folder" >"$folder/redis.log" &
   pids+=($!)
   wait_for redis-cli -p "$TEST_REDIS_PORT" ping
 }
