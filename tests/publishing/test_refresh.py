@@ -42,7 +42,7 @@ from ..helpers import (
     slugs,
     store,
 )
-from ..testapp.models import Article, Category, Feature, PairPage, TextPage, UuidPage
+from ..testapp.models import Article, Category, Feature, PairPage, Tag, TextPage, UuidPage
 
 pytestmark = pytest.mark.django_db
 ROWS = {
@@ -156,6 +156,28 @@ def test_of_many_sections_only_those_that_hold_or_held_a_row_are_rendered(per_fi
     assert rendered(20) == "y"
     served = get(locs(crawl()["index"])[0], accept_encoding="gzip").content
     assert gzip.decompress(served).endswith(b"</urlset>\n")
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_SEEDS", 1))))
+def test_rows_in_several_sections_and_languages_are_followed_wherever_they_go(seed):
+    rng, rows = random.Random(seed), articles(12)
+    tags = [Tag.objects.create(name=name) for name in "wxyz"]
+    for row in rows:
+        row.tags.set(rng.sample(tags, 2))
+    route = {"url_name": "translated", "url_fields": ("pk",), "languages": ["en", "fr"]}
+    model(section_field="tags__name", per_file=5, **route)
+    build_sitemaps()
+    for step in range(25):
+        row = rng.choice(rows)
+        if step % 5 == 0:
+            rows.append(row := Article.objects.create(slug="new"))
+        row.tags.set(rng.sample(tags, rng.randrange(1, 4)))
+        refresh(Article, row)
+        found = [(name.split("_")[0], page) for name, each in layout().items() for page in each]
+        links = Article.tags.through.objects.values_list("tag__name", "article")
+        assert sorted(found) == sorted(
+            (f"articles-{tag}", f"/{code}/t/{pk}/") for tag, pk in links for code in ("en", "fr")
+        )
 
 
 def test_a_row_that_moves_on_while_its_last_move_is_being_published():
