@@ -93,8 +93,15 @@ def test_the_default_folder_is_readable_whatever_the_umask(
     assert modes == {(True, folder_mode), (False, 0o644)}
 
 
+@pytest.fixture
+def local(settings, tmp_path):
+    """A folder, even when the suite runs on S3."""
+    backend = "django.core.files.storage.FileSystemStorage"
+    settings.STORAGES = {"sitemaps": {"BACKEND": backend, "OPTIONS": {"location": tmp_path / "s"}}}
+
+
 @pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="needs root")
-def test_a_build_as_root_leaves_the_folders_to_the_projects_user(tmp_path):
+def test_a_build_as_root_leaves_the_folders_to_the_projects_user(local, tmp_path):
     os.chown(tmp_path, 12345, 54321)
     plain("pages", ["/"])
     build_sitemaps()
@@ -102,7 +109,7 @@ def test_a_build_as_root_leaves_the_folders_to_the_projects_user(tmp_path):
     assert {(each.st_uid, each.st_gid) for each in folders} == {(12345, 54321)}
 
 
-def test_new_files_reach_the_disk_together_and_before_their_manifest(monkeypatch):
+def test_new_files_reach_the_disk_together_and_before_their_manifest(local, monkeypatch):
     events = []
     monkeypatch.setattr(store_module, "_sync", lambda path: events.append(Path(path).parent.name))
     plain("pages", ["/a", "/b", "/c"], per_file=1)
