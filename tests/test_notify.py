@@ -250,11 +250,12 @@ def test_a_refresh_sends_exactly_what_changed(engine, settings, has_record):
 
 
 @pytest.mark.django_db
-@pytest.mark.parametrize("case", ["site", "section", "read-only storage", "no storage"])
+@pytest.mark.parametrize("case", ["site", "section", "stream", "read-only storage", "no storage"])
 def test_a_refresh_of_what_is_live_sends_only_listed_pages(engine, settings, monkeypatch, case):
     articles(3)
     articles(1, first=4, kind="private")
-    model(queryset=Article.objects.filter(kind=None), live=case == "section")
+    rows = Article.objects.filter(kind=None)
+    model(queryset=rows[:9] if case == "stream" else rows, live=case == "section")
     if case == "section":
         build_sitemaps()
     if case == "read-only storage":

@@ -134,26 +134,32 @@ class Refresh:
             pages.extend(loc for batch in read_batches(body.getvalue()) for loc in batch.locs)
 
         for name, sections in self._live.items():
-            if sections and self._reads_the_keys(name):
+            if sections and self._takes_the_keys(name):
                 self._renderer.run(Job(name, sections, keys=list(self.keys)), io.BytesIO, keep)
         return pages
 
     def _lists_the_model(self, name: str) -> bool:
-        if self.model is None or (listed := self._renderer.reader(name).model) is None:
+        if self.model is None:
             return False
-        ours, theirs = (each._meta.concrete_model or each for each in (self.model, listed))
-        return issubclass(ours, theirs) or issubclass(theirs, ours)
+        reader, ours = self._renderer.reader(name), _concrete(self.model)
+        with self._renderer.running(name):
+            listed = list(map(_concrete, reader.models))
+        return any(issubclass(ours, each) or issubclass(each, ours) for each in listed)
 
-    def _reads_the_keys(self, name: str) -> bool:
+    def _takes_the_keys(self, name: str) -> bool:
         """A child model with a primary key of its own does not share its parent's keys."""
         reader = self._renderer.reader(name)
-        return reader.by_key and key_field(reader.model) == key_field(self.model)
+        fields = {key_field(each) for each in reader.models if each is not Model}
+        return reader.takes_keys and fields == {key_field(self.model)}
+
+    def _reads_the_keys(self, name: str) -> bool:
+        return self._renderer.reader(name).by_key and self._takes_the_keys(name)
 
     def _plan_rows(self, name: str) -> None:
         reader, before = self._renderer.reader(name), self._before
         by_key = self._reads_the_keys(name)
         if reader.live or not before.exists:
-            if by_key or self._beside_a_build:
+            if self._takes_the_keys(name) or self._beside_a_build:
                 self._live[name] = self._sections_today(name)
             return
         today = self._sections_today(name)
@@ -244,6 +250,10 @@ def key_field(model: Any) -> "Field[Any, Any]":
     while field.is_relation:
         field = field.target_field
     return field  # type: ignore[no-any-return]
+
+
+def _concrete(model: Any) -> Any:
+    return model if model is Model else model._meta.concrete_model
 
 
 def _edges(starts: Sequence[Any]) -> list[Any]:

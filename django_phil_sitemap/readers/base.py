@@ -86,8 +86,18 @@ class Reader:
         return None
 
     @property
+    def models(self) -> set[Any]:
+        """Every model whose rows it may list."""
+        return {self.model} - {None}
+
+    @property
     def by_key(self) -> bool:
         return False
+
+    @property
+    def takes_keys(self) -> bool:
+        """Whether a job's `keys` narrow what it reads."""
+        return self.by_key
 
     @property
     def key_type(self) -> str:

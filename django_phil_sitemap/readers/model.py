@@ -62,6 +62,10 @@ class ModelReader(RowReader):
     def by_key(self) -> bool:
         return not self._overrides("provide") and self._can_be_cut
 
+    @property
+    def takes_keys(self) -> bool:
+        return not self._overrides("provide")
+
     @cached_property
     def _can_be_cut(self) -> bool:
         lookup = self.provider.section_field

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 
 from ..protocol.writer import Entries
 from ..providers.lookups import AnyQuerySet
@@ -46,6 +46,19 @@ class RowReader(Reader):
     @property
     def model(self) -> Any:
         return self.source.model if isinstance(self.source, QuerySet) else None
+
+    @property
+    def models(self) -> set[Any]:
+        if isinstance(self.source, list | tuple):
+            # An empty list may have just lost its last row, of any model.
+            return (
+                {type(x) for x in self.source if isinstance(x, Model)} if self.source else {Model}
+            )
+        return super().models
+
+    @property
+    def takes_keys(self) -> bool:
+        return True
 
     @cached_property
     def by_key(self) -> bool:
@@ -121,7 +134,7 @@ class RowReader(Reader):
 
     def read(self, job: Job, sink: Sink, as_values: bool = False) -> None:
         if not self.by_key:
-            self._read_stream(job.sections, sink, as_values)
+            self._read_stream(job, sink, as_values)
         for section in (job.sections or self.sections or ()) if self.by_key else ():
             rows = self.rows_of(section)
             for some in [rows] if job.keys is None else rows.with_keys(job.keys):
@@ -154,9 +167,12 @@ class RowReader(Reader):
     def sections_of(self, row: Any) -> Iterable[str]:
         return (self.section,)
 
-    def _read_stream(self, wanted: list[str] | None, sink: Sink, as_values: bool) -> None:
+    def _read_stream(self, job: Job, sink: Sink, as_values: bool) -> None:
         pages = RowPages(self.hooks, self.pages, as_values)
         stream, seen = iter(self.stream()), 0
+        wanted, chosen = job.sections, set(job.keys or ())
+        if chosen:
+            stream = (row for row in stream if getattr(row, "pk", None) in chosen)
         while objects := list(islice(stream, 1_000)):
             keys = [getattr(row, "pk", f"number {n}") for n, row in enumerate(objects, seen + 1)]
             batch, seen = RowBatch(keys, {}, objects), seen + len(objects)

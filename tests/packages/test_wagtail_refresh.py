@@ -28,6 +28,7 @@ def recipe(monkeypatch):
         signal.disconnect(module.page_changed)
     for signal in (signals.page_slug_changed, signals.post_page_move):
         signal.disconnect(module.addresses_changed)
+    post_save.disconnect(module.alias_created)
     for signal in (post_save, post_delete):
         signal.disconnect(module.privacy_changed, sender=PageViewRestriction)
 
@@ -70,6 +71,9 @@ def test_the_recipe_keeps_a_build_equal_to_todays_pages(settings, recipe):
         lambda: rename("blog", "news"),
         lambda: page("news").move(page("shop"), pos="last-child"),
         lambda: PageViewRestriction.objects.create(page=page("shop"), restriction_type="login"),
+        lambda: PageViewRestriction.objects.get().delete(),
+        lambda: page("about").create_alias(update_slug="alias"),
+        lambda: PageViewRestriction.objects.create(page=page("about"), restriction_type="login"),
         lambda: PageViewRestriction.objects.get().delete(),
         lambda: page("about").unpublish(),
         lambda: page("news").delete(),

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import pytest
 import time_machine
-from django.contrib.sitemaps import GenericSitemap
+from django.contrib.sitemaps import GenericSitemap, Sitemap
 from django.db import transaction
 from django.test import TestCase
 
@@ -119,6 +119,23 @@ def test_every_provider_of_the_model_its_parent_or_its_child_on_every_site(setti
     before = store().list("manifests")
     assert not refresh(Category, [1]).sites[0].published
     assert store().list("manifests") == before and store().list("running") == []
+
+
+def test_a_contrib_class_whose_items_are_a_list():
+    class Listed(Sitemap):
+        def items(self):
+            return list(Article.objects.all())
+
+    articles(1)
+    plain("other", ["/"])
+    register_contrib_sitemaps({"old": Listed})
+    build_sitemaps()
+    assert not refresh(Category, 1).sections
+    rename(1, "new")
+    assert layout()["old"] == ["/s/new/"]
+    Article.objects.all().delete()
+    refresh(Article, 1)
+    assert pages() == ["/"]
 
 
 def test_a_row_that_moves_leaves_its_old_section():
