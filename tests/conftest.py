@@ -3,6 +3,7 @@ import uuid
 
 import pytest
 from django.apps import apps
+from django.db import connections
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
@@ -61,6 +62,13 @@ def fresh_site(settings, tmp_path):
     registry.classes.clear()
     registry.mappings.clear()
     forget_everything()
+
+
+@pytest.fixture(autouse=True)
+def no_stray_connection(request):
+    """A test with no database must not meet a connection that the one before it left open."""
+    if not request.node.get_closest_marker("database"):
+        connections.close_all()
 
 
 @pytest.fixture
