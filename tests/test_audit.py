@@ -202,6 +202,7 @@ def test_missing_follows_the_sites_own_links_once():
     links(
         "/new#a", f"{BASE}/new", "/%c3%a9", "#top", "/moved", "?sort=up", "/item?id=1", "/private",
         "/shy rel=nofollow", "https://other.example/x", "mailto:a@example.com", "http://[",
+        "/old/sitemap.xml?p=2", "/orders.CSV",
     )  # fmt: skip
     answers["/moved"] = lambda: HttpResponseRedirect("/target")
     answers["/item"] = lambda: HttpResponse("<link rel=canonical href='?id=1'>")

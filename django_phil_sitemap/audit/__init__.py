@@ -30,6 +30,10 @@ from .findings import Audit
 from .ledger import Ledger
 
 _CLOCK_SKEW = timedelta(minutes=5)
+# These are not worth a fetch, and an export or an old sitemap view may load every row.
+_IS_A_DOWNLOAD = re.compile(
+    r"[^?]*\.(atom|csv|gif|gz|ics|jpe?g|json|pdf|png|rss|svg|txt|webp|xlsx|xml|zip)(\?|$)", re.I
+).match
 
 
 def audit_sites(
@@ -185,7 +189,7 @@ def fixed_addresses(site: Site) -> list[str]:
 def find_missing(audit: Audit, ledger: Ledger, site: Site, robots: Robots, limit: int) -> None:
     """Fetch up to `limit` of the site's candidates that no file lists."""
     for address in ledger.unlisted_candidates(site.directory):
-        if robots.forbids(address):
+        if _IS_A_DOWNLOAD(address) or robots.forbids(address):
             continue
         if not (limit and robots.is_known):
             audit.add("missing-unchecked", address)
