@@ -6,6 +6,7 @@ Django is set up and has answered one unrelated request before the clock starts.
 """
 
 import asyncio
+import gc
 import gzip
 import io
 import json
@@ -251,6 +252,7 @@ def warm(provider, path, how="wsgi"):
             else:
                 get(path, **headers)
         times.append(figures["seconds"])
+        gc.collect(1)  # The test client keeps each response in a cycle.
     with CaptureQueriesContext(connection) as queries:
         get(path, **headers)
     figures.update(seconds=statistics.median(times), queries=len(queries))

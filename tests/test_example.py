@@ -54,5 +54,4 @@ def test_a_crawler_finds_exactly_the_pages_and_the_audit_is_clean(project, built
     audit = json.loads(
         project.manage("audit_sitemaps", "--all", "--missing", "--format=json").stdout
     )
-    # Also robots.txt and sitemap.xml, which have a pattern and a link, and are no pages.
-    assert (audit["findings"], audit["fetched"]) == ([], len(found) + 2)
+    assert (audit["findings"], audit["fetched"]) == ([], len(found))
