@@ -162,9 +162,7 @@ class Rows:
         return not any(self.within(self._keys, b, a).exists() for a, b in pairwise(keys))
 
     def within(self, queryset: AnyQuerySet, start: Any, stop: Any) -> AnyQuerySet:
-        bounds = {"pk__gte": start, "pk__lt": stop}
-        wanted = {name: self.key(key) for name, key in bounds.items() if key is not None}
-        return queryset.filter(**wanted) if wanted else queryset
+        return bounded(queryset, self._bounds(start, stop))
 
     def columns(
         self, expressions: Mapping[str, Any], size: int, start: Any, stop: Any
@@ -214,7 +212,6 @@ class Rows:
     def _read(
         self, queryset: AnyQuerySet, key_of: Callable[[Any], Any], size: int, start: Any, stop: Any
     ) -> Iterator[list[Any]]:
-        # One lower bound only: with two, SQLite scans from the older one.
         remaining = self.within(queryset, start, stop)
         while len(rows := list(remaining[: size + 1])) > size:
             # A join may repeat the last key beyond this batch, so the next one starts with it.
@@ -223,9 +220,13 @@ class Rows:
                 rows.pop()
             bound = "pk__gte" if rows else "pk__gt"
             yield rows or list(queryset.filter(pk=last))
-            remaining = self.within(queryset, None, stop).filter(**{bound: last})
+            remaining = bounded(queryset, {bound: last, **self._bounds(None, stop)})
         if rows:
             yield rows
+
+    def _bounds(self, start: Any, stop: Any) -> dict[str, Any]:
+        bounds = {"pk__gte": start, "pk__lt": stop}
+        return {name: self.key(key) for name, key in bounds.items() if key is not None}
 
     @cached_property
     def _keys(self) -> AnyQuerySet:
@@ -240,6 +241,15 @@ class Rows:
 
     def _is_key(self, expression: Any) -> bool:
         return expression in (F("pk"), F(self.queryset.model._meta.pk.name))
+
+
+def bounded(queryset: AnyQuerySet, bounds: Mapping[str, Any]) -> AnyQuerySet:
+    if bounds:
+        queryset = queryset.filter(**bounds)
+        # SQLite goes by the first bound on each side, and the queryset may have a wider one.
+        terms = queryset.query.where.children
+        terms[:] = terms[-len(bounds) :] + terms[: -len(bounds)]
+    return queryset
 
 
 def _names(queryset: Any) -> Sequence[str]:

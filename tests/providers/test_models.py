@@ -1,6 +1,7 @@
 import re
 import uuid
 from datetime import date, datetime, timedelta
+from itertools import pairwise
 
 import pytest
 from django.db import connection
@@ -20,6 +21,7 @@ from django_phil_sitemap import (
     list_urls,
 )
 from django_phil_sitemap.readers.dates import DateColumn
+from django_phil_sitemap.readers.rows import Rows
 
 from ..helpers import (
     BASE,
@@ -319,3 +321,21 @@ def test_an_empty_table_has_no_file():
     get("/sitemap.xml", 404)
     articles(1)
     assert layout() == {"articles": slugs(1)}
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="it counts SQLite's steps")
+@pytest.mark.parametrize("bound", [{"pk__gte": 0}, {"pk__lte": 10**6}])
+def test_a_querysets_own_bound_on_keys_costs_no_scan(bound):
+    def steps(queryset):
+        counted = []
+        connection.connection.set_progress_handler(lambda: counted.append(1), 100)
+        try:
+            rows = Rows(queryset)
+            for start, stop in pairwise([None, *rows.edges(100), None]):
+                assert len(list(rows.columns({}, 30, start, stop))) == 4
+        finally:
+            connection.connection.set_progress_handler(None, 0)
+        return len(counted)
+
+    articles(2_000)
+    assert steps(Article.objects.filter(**bound)) < 2 * steps(Article.objects.all())
