@@ -48,9 +48,10 @@ class Packer:
 
     def write(self, data: bytes) -> None:
         self._waiting.append(data)
-        # The thread waits for the GIL around each call, so while it is busy its work piles up.
+        # A small file is not worth a thread. The thread waits for the GIL around each call, so
+        # while it is busy its work piles up.
         idle = self._busy is None or self._busy.done()
-        if self._thread and sum(map(len, self._waiting)) > (50_000 if idle else 3_000_000):
+        if self._thread and sum(map(len, self._waiting)) > (200_000 if idle else 3_000_000):
             self._busy = self._thread.submit(self._pack, self._take())
 
     def finish(self) -> tuple[str, bytes]:
