@@ -35,7 +35,7 @@ print(time.perf_counter() - began)
 
 def commands(site):
     """Commands and functions"""
-    yield "`build_sitemaps`", site.fresh(BUILD)
+    yield "`build_sitemaps`", site.fresh(BUILD, runs=3)
     yield "again, nothing changed", site.run(BUILD)
     for option in ("--section articles", "--repack", "--dry-run", "--parallel 2"):
         yield f"`{option}`", site.run(f"{BUILD} {option}")
@@ -79,7 +79,8 @@ def addresses(site):
 def awkward(site):
     """Builds of awkward data"""
     for name, provider in AWKWARD.items():
-        yield name, site.fresh(f"weigh {provider}")
+        # The first is the yardstick, and one slow run of it would flatter all the others.
+        yield name, site.fresh(f"weigh {provider}", runs=5 if provider == "Fast" else 1)
 
 
 def indexes(site):
