@@ -21,15 +21,12 @@ hypothesis_settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 hypothesis_settings.load_profile("seeded")
-SLOW = {"test_a_million_pages_in_under_300_mib", "test_builds_killed_at_random_moments"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Marks what is slow, and what is worth running again on each database."""
+    """Marks what is worth running again on each database."""
     for item in items:
-        if item.originalname in SLOW:
-            item.add_marker("slow")
         by_fixture = {"db", "transactional_db"} & {*item.fixturenames}
         if by_fixture or item.get_closest_marker("django_db"):
             item.add_marker("database")

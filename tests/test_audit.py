@@ -333,6 +333,7 @@ def test_a_live_file_that_loses_its_rows_after_it_is_listed():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 def test_a_million_pages_in_under_300_mib(project):
     project.fill(1_000_000)
     project.manage("build_sitemaps")

@@ -88,7 +88,7 @@ class _SiteAudit:
             self._check_section(section)
         if self.files.published:
             self._check_build(max_age)
-        if listing or len(self.site.family) < 2:  # A new tenant has no pages, and so no index.
+        if listing or not self.site.is_one_of_several:  # A new tenant has no index yet.
             Page(self.site, self.site.index_url).check_status(self.audit)
 
     def _check_build(self, max_age: timedelta) -> None:

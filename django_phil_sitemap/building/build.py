@@ -143,7 +143,7 @@ class Build:
     @property
     def _may_stay_live(self) -> bool:
         """A new tenant must not fail the command for all the others."""
-        return self.ticket.is_first and len(self.site.family) > 1 and bool(self._renderer.names)
+        return self.ticket.is_first and self.site.is_one_of_several and bool(self._renderer.names)
 
     def _or_abandon(self, work: Callable[[], T]) -> T:
         try:

@@ -77,7 +77,7 @@ def _site_status(base_url: str, max_age: timedelta | None, thorough: bool) -> Si
             site = site_at(base_url)
             as_site(site, lambda: _fill_in(status, site, thorough))
             # A build leaves such a site live.
-            is_new = thorough and len(site.family) > 1 and not status.sections
+            is_new = thorough and site.is_one_of_several and not status.sections
     except BuildError as error:
         status.error = str(error)
     status.problems = [*filter(None, [status.error]), *status.damage]

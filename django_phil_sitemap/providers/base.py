@@ -23,6 +23,14 @@ def dotted_path(cls: type) -> str:
     return f"{cls.__module__}.{cls.__qualname__}"
 
 
+def overrides(instance: object, base: type, *names: str) -> bool:
+    """Whether any of these members is not the base class's."""
+    return any(
+        name in vars(instance) or getattr(type(instance), name) is not getattr(base, name)
+        for name in names
+    )
+
+
 class UrlProvider:
     """Adds pages to one or more sections. Subclasses write `provide`.
 

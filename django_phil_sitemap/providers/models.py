@@ -15,7 +15,7 @@ from django.utils.text import slugify
 from ..protocol.memory import UrlContainer
 from ..protocol.pages import Url
 from ..protocol.rules import MAX_SECTION, invalid, is_section, section_named
-from .base import UrlProvider
+from .base import UrlProvider, overrides
 from .languages import Languages, language_codes
 from .lookups import AnyQuerySet, file_locator, read, switch_language
 from .pages import is_blank
@@ -69,9 +69,8 @@ class ModelProvider(UrlProvider):
         def page_at(location: Any) -> Url:
             return self.url(location, lastmod=self.get_lastmod(obj), images=self.get_images(obj))
 
-        chooses = type(self).get_languages is not ModelProvider.get_languages
-
         def location_in(code: str) -> Any:
+            chooses = overrides(self, ModelProvider, "get_languages")
             return self.get_location(obj) if switch_language([obj], code, chooses)[0] else None
 
         if not self.languages:

@@ -19,8 +19,8 @@ from ..providers.lookups import read, switch_language
 from ..providers.models import reverse_row
 from ..providers.pages import PageMaker, as_images, is_blank
 from ..sites.site import Site, in_language
-from .hooks import LASTMOD, Hooks, Results, each
-from .routes import compile_route
+from .hooks import LASTMOD, Hooks, each
+from .routes import Results, compile_route
 from .rows import RowBatch, pick
 
 

@@ -18,11 +18,11 @@ from ..providers.pages import page_address
 from ..sites.site import Site, in_language
 from .dates import DateColumn, with_any_dates
 from .related import load_by_batch
+from .routes import Results
 from .rows import RowBatch, Rows, yields_instances
 from .shortcuts import NeedsInstances, Shortcut, shortcut
 
 LASTMOD = "as_lastmod"
-Results = tuple[list[Any], dict[int, Exception]]
 # Shortcuts are compared with real instances on this many rows, and again after this many.
 _SAMPLE, _TRUSTED_FOR = 3, 5_000
 

@@ -9,6 +9,7 @@ from django.db.models import F, Manager, QuerySet
 
 from ..protocol.memory import UrlContainer
 from ..protocol.writer import Entries
+from ..providers.base import overrides
 from ..providers.languages import Languages
 from ..providers.lookups import (
     AnyQuerySet,
@@ -32,7 +33,7 @@ from .base import Job, Sink
 from .hooks import RowRules
 from .hosts import own_rows
 from .plain import PlainReader
-from .problems import Messages, class_problems, model_problems, overrides, queryset_problems
+from .problems import Messages, class_problems, model_problems, queryset_problems
 from .rows import reads_by_key, yields_dicts, yields_instances
 from .rowwise import RowReader
 from .sections import SectionField, can_filter

@@ -10,10 +10,10 @@ from ..protocol.pages import Url, check_url
 from ..protocol.rules import InvalidSitemap, check_section, invalid
 from ..protocol.values import check_list
 from ..protocol.writer import write_urls
-from ..providers.base import UrlProvider
+from ..providers.base import UrlProvider, overrides
 from ..providers.pages import PageMaker
 from .base import Job, Reader, Sink
-from .problems import class_problems, overrides, plain_problems
+from .problems import class_problems, plain_problems
 
 
 class PlainReader(Reader):

@@ -10,7 +10,7 @@ from django.db.models import DateField
 
 from ..protocol.rules import InvalidSitemap, Limits, check_section
 from ..protocol.values import check_changefreq, round_priority
-from ..providers.base import UrlProvider
+from ..providers.base import UrlProvider, overrides
 from ..providers.languages import Languages
 from ..providers.lookups import AnyQuerySet, is_to_many, is_translated, output_field
 from ..providers.models import ModelProvider, declares_queryset, url_fields_of
@@ -30,14 +30,6 @@ _CONTRIB_NAMES = {
 def message(code: str, problem: str, hint: str) -> CheckMessage:
     kind = Error if code.startswith("E") else Warning
     return kind(problem, hint=hint, id=f"phil_sitemap.{code}")
-
-
-def overrides(instance: object, base: type, *names: str) -> bool:
-    """Whether any of these members is not the base class's."""
-    return any(
-        name in vars(instance) or getattr(type(instance), name) is not getattr(base, name)
-        for name in names
-    )
 
 
 def class_problems(provider: UrlProvider) -> Messages:

@@ -162,7 +162,11 @@ class Rows:
         return not any(self.within(self._keys, b, a).exists() for a, b in pairwise(keys))
 
     def within(self, queryset: AnyQuerySet, start: Any, stop: Any) -> AnyQuerySet:
-        return bounded(queryset, self._bounds(start, stop))
+        return _bounded(queryset, self._bounds(start, stop))
+
+    def between(self, first: Any, last: Any) -> AnyQuerySet:
+        """The rows from one key that has been read to another, with both."""
+        return _bounded(self.queryset, {"pk__gte": first, "pk__lte": last})
 
     def columns(
         self, expressions: Mapping[str, Any], size: int, start: Any, stop: Any
@@ -220,7 +224,7 @@ class Rows:
                 rows.pop()
             bound = "pk__gte" if rows else "pk__gt"
             yield rows or list(queryset.filter(pk=last))
-            remaining = bounded(queryset, {bound: last, **self._bounds(None, stop)})
+            remaining = _bounded(queryset, {bound: last, **self._bounds(None, stop)})
         if rows:
             yield rows
 
@@ -243,7 +247,7 @@ class Rows:
         return expression in (F("pk"), F(self.queryset.model._meta.pk.name))
 
 
-def bounded(queryset: AnyQuerySet, bounds: Mapping[str, Any]) -> AnyQuerySet:
+def _bounded(queryset: AnyQuerySet, bounds: Mapping[str, Any]) -> AnyQuerySet:
     if bounds:
         queryset = queryset.filter(**bounds)
         # SQLite goes by the first bound on each side, and the queryset may have a wider one.

@@ -10,7 +10,7 @@ from django.db.models import Count, F, JSONField, Q, Value
 
 from ..providers.lookups import AnyQuerySet, is_to_many, output_field
 from ..providers.models import as_section
-from .rows import RowBatch, Rows, bounded
+from .rows import RowBatch, Rows
 
 _VALUE = "phil_sitemap_section"
 _COLUMN = "as_section"
@@ -71,8 +71,7 @@ class SectionField:
 
     def names_between(self, first: Any, last: Any) -> Mapping[Any, set[str]]:
         """The sections of each row from one key to another."""
-        queryset = bounded(self._rows.queryset, {"pk__gte": first, "pk__lte": last})
-        queryset = queryset.prefetch_related(None)
+        queryset = self._rows.between(first, last).prefetch_related(None)
         names = defaultdict(set)
         for key, value in queryset.annotate(**{_VALUE: F(self._lookup)}).values_list("pk", _VALUE):
             names[key].add(self.name_for(value))

@@ -288,7 +288,7 @@ class WagtailReader(RowReader, PagedReader):
         """For each language, the address of each row's translation, or "" if it has none."""
         if not self._locales:
             return []
-        own = rows.queryset.filter(pk__gte=batch.keys[0], pk__lte=batch.keys[-1]).order_by()
+        own = rows.between(batch.keys[0], batch.keys[-1]).order_by()
         versions = Rows(self._public.filter(translation_key__in=own.values("translation_key")))
         by_locale: dict[int, dict[str, str]] = {locale: {} for locale in self._locales}
         for found in versions.columns({**_COLUMNS, "locale": F("locale_id")}, 50_000, None, None):

@@ -97,6 +97,10 @@ class Site:
     def address(self, location: object) -> str:
         return resolve(self.origin, self.prefix, location, self.is_localhost)
 
+    @property
+    def is_one_of_several(self) -> bool:
+        return len(self.family) > 1
+
     def owns(self, address: str) -> bool:
         return address.startswith(self.directory)
 

@@ -348,5 +348,6 @@ def test_a_disk_that_refuses_the_rest_of_a_file(project):
     project.manage("build_sitemaps", "--status")
 
 
+@pytest.mark.slow
 def test_builds_killed_at_random_moments(project):
     assert sum(kill_builds(project, rounds=5).values()) == 5
