@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import quote
 
 from django.conf import settings
-from django.test import override_settings
 from django.urls import URLResolver, get_resolver, get_urlconf
 from django.utils.regex_helper import normalize
 
@@ -43,6 +42,8 @@ def audit_sites(
 
     `missing` is how many unlisted addresses of each site to fetch, to see if they are pages.
     """
+    from django.test import override_settings  # Not above: the admin imports this package.
+
     audit, read = Audit(), []
     # No request comes from outside, and behind a proxy or in CI the site's host may not be listed.
     with closing(Ledger(audit)) as ledger, override_settings(ALLOWED_HOSTS=["*"]):

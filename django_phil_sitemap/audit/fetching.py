@@ -10,7 +10,6 @@ from urllib.parse import unquote, urljoin
 
 from django.core.signals import request_finished
 from django.db import close_old_connections
-from django.test import Client
 
 from ..protocol.addresses import canonical
 from ..protocol.rules import InvalidSitemap
@@ -112,6 +111,8 @@ class Robots:
 
 
 def _get(site: Site, address: str) -> Any:
+    from django.test import Client
+
     path = address.removeprefix(site.origin)
     script = site.prefix[:-1] if path.startswith(site.prefix) else ""
     # A new client each time, so that no page's cookie reaches another.

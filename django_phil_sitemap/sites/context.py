@@ -3,7 +3,6 @@
 It gets a new thread, so that the state which middleware leaves in thread-locals dies with it.
 """
 
-import ctypes
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -118,6 +117,8 @@ def settle(outcome: "Future[T]", work: Callable[[], T]) -> None:
 def _interrupt(thread: threading.Thread, outcome: "Future[Any]") -> None:
     """Passes on Ctrl-C or a time limit, which only the main thread gets. A second ends the wait."""
     if thread.ident and not outcome.done():
+        import ctypes
+
         ident, error = ctypes.c_ulong(thread.ident), ctypes.py_object(KeyboardInterrupt)
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, error)
         while thread.is_alive() and not outcome.done():
