@@ -163,10 +163,11 @@ class _Inquiry:
         self.reasons.append(Reason(code, message))
 
     def _read_published(self, files: SiteFiles | None, sections: Iterable[str]) -> None:
+        if files is None:
+            return
         for section in sections:
             with self._noting_errors():
-                if files:
-                    self._read_section(files, section)
+                self._read_section(files, section)
 
     def _read_section(self, files: SiteFiles, section: str) -> None:
         for name in files.files(section):

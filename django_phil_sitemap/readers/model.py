@@ -172,12 +172,12 @@ class ModelReader(RowReader):
 
     def stream(self) -> Iterable[Any]:
         queryset, query, provider = self.source, self.source.query, self.provider
+        if query.combinator:
+            return queryset.iterator(chunk_size=1_000)
         lookups = filter(
             None, [*self.rules.lookups, provider.lastmod_field, provider.section_field]
         )
         plain = [x for x in lookups if not is_to_many(queryset.model, x)]
-        if query.combinator:
-            return queryset.iterator(chunk_size=1_000)
         if yields_instances(queryset):
             plain = [x for x in plain if not is_translated(queryset.model, x)]
             queryset = queryset.prefetch_related(*relations(queryset.model, provider.section_field))

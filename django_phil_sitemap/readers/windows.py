@@ -10,6 +10,7 @@ import math
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,14 @@ _FRAME = 1_000  # Bytes of a file that are no page's.
 _FEWEST_ROWS = 50
 # Level 0 serves integer keys that span few windows, or that fill a sixteenth of their span.
 _FEW_WINDOWS, _SPARSE_LEVEL = 64, 4
+
+
+@dataclass
+class _Total:
+    count: int = 0
+    lastmod: str | None = None
+    size: int = _FRAME
+    news: int = 0
 
 
 class KeyWindows(Windows):
@@ -150,7 +159,7 @@ class KeyWindows(Windows):
     def _measure(self, field: SectionField) -> dict[str, RenderedFile]:
         """Render the rows once, and add up what each section gets."""
         reader = self._reader
-        totals: dict[str, list[Any]] = defaultdict(lambda: [0, None, _FRAME, 0])
+        totals: dict[str, _Total] = defaultdict(_Total)
         rows: Counter[str] = Counter()
         with reader.pages.quietly():
             for entries in reader.entries(reader.rows):
@@ -159,14 +168,17 @@ class KeyWindows(Windows):
                 rows.update(name for key in set(keys) for name in names[key])
                 for key, line, lastmod in zip(keys, entries.entries, entries.lastmods, strict=True):
                     for total in map(totals.__getitem__, names[key]):
-                        total[0] += 1
-                        total[1] = later(total[1], lastmod)
-                        total[2] += len(line.encode())
-                        total[3] += NEWS_TAG in line
+                        total.count += 1
+                        total.lastmod = later(total.lastmod, lastmod)
+                        total.size += len(line.encode())
+                        total.news += NEWS_TAG in line
         if not field.can_group:
             self._counts = {name: rows[name] for name in field.sections}
         per_file = reader.limits.entries
-        return {s: RenderedFile(reader.name, s, None, "", per_file, *x) for s, x in totals.items()}
+        return {
+            name: RenderedFile(reader.name, name, None, "", per_file, **vars(total))
+            for name, total in totals.items()
+        }
 
     def _line(self, section: str) -> "_Line":
         rows = self._reader.rows_of(section)
@@ -196,8 +208,10 @@ class KeyWindows(Windows):
         queryset = rows.within(rows.queryset, *keys)
         if dates.is_stored:
             latest = queryset.aggregate(latest=dates.expression(Max(dates.source)))["latest"]
-            if latest is None or (text := self._text(latest)):
-                return latest and text
+            if latest is None:
+                return None
+            if text := self._text(latest):
+                return text
         # The last is impossible, or is made by an expression whose zone Max() would lose.
         found = dates.newest_first(queryset).prefetch_related(None).values_list(dates.expression())
         return next((self._text(latest) for (latest,) in found[:1]), None)

@@ -58,8 +58,9 @@ class WindowFeeder(Feeder):
     def measures(self) -> list[RenderedFile]:
         with self.renderer.running(self.name):
             estimate = self._windows.estimate(self.section)
-        job = Job(self.name, [self.section])
-        return measure(self.renderer, job) if estimate is None else estimate
+        if estimate is None:
+            return measure(self.renderer, Job(self.name, [self.section]))
+        return estimate
 
     def parts(self, dated: bool) -> list[tuple[Window, int, str | None]]:
         """Each file's window, its place among that window's files, and its newest lastmod."""

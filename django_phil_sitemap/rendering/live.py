@@ -180,11 +180,13 @@ class Live:
     def _outgrown(self, feeders: list[Feeder]) -> bytes | None:
         """The first rows of a section that an index may still list as one file.
 
-        They are those that it had then. None if its lowest part has the same.
+        They are those that it had then. None if it has several parts and the lowest has the same.
         """
         if len(feeders) != 1 or not feeders[0].reader.by_key or not feeders[0].may_fit(2):
             return None
         head = feeders[0].files[0].xml(self._renderer) if feeders[0].files else None
         parts = [number_of_file(name) or 0 for name in self._parts(feeders, False)]
         lowest = self._part(feeders, parts[0]) if parts else None
-        return lowest if len(parts) < 2 else None if head == lowest else head
+        if len(parts) < 2:
+            return lowest
+        return None if head == lowest else head
