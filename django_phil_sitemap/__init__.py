@@ -7,28 +7,28 @@ if TYPE_CHECKING:
     from .audit.explain import explain_address
     from .building import build_sitemaps, refresh_sitemaps
     from .building.status import sitemap_status
+    from .protocol.errors import InvalidSitemap
     from .protocol.memory import Sitemap, UrlContainer, XmlWriter
     from .protocol.pages import Alternate, Image, News, Url
-    from .protocol.rules import InvalidSitemap
     from .protocol.values import ChangeFrequency
     from .protocol.video import Video
     from .providers.base import UrlProvider
     from .providers.models import ModelProvider
     from .providers.registry import register, register_contrib_sitemaps, unregister
-    from .publishing.report import BuildError, Report, sitemaps_built
     from .rendering.renderer import list_urls
+    from .storage.report import BuildError, Report, sitemaps_built
     from .views import robots_txt
 
 # Loaded on first use: start-up pays for none of it, and the protocol needs no Django.
 _MODULES = {
     "Alternate": "protocol.pages",
-    "BuildError": "publishing.report",
+    "BuildError": "storage.report",
     "ChangeFrequency": "protocol.values",
     "Image": "protocol.pages",
-    "InvalidSitemap": "protocol.rules",
+    "InvalidSitemap": "protocol.errors",
     "ModelProvider": "providers.models",
     "News": "protocol.pages",
-    "Report": "publishing.report",
+    "Report": "storage.report",
     "Sitemap": "protocol.memory",
     "Url": "protocol.pages",
     "UrlContainer": "protocol.memory",
@@ -43,7 +43,7 @@ _MODULES = {
     "register_contrib_sitemaps": "providers.registry",
     "robots_txt": "views",
     "sitemap_status": "building.status",
-    "sitemaps_built": "publishing.report",
+    "sitemaps_built": "storage.report",
     "unregister": "providers.registry",
 }
 __all__ = [

@@ -20,11 +20,11 @@ from celery.exceptions import OperationalError
 from . import building
 from .building.build import Build
 from .building.plan import Options, Result, Ticket
-from .publishing.blobs import pack
-from .publishing.manifest import RUNNING
-from .publishing.publish import check_running, is_published
-from .publishing.report import BuildError, Report
-from .readers.base import Job
+from .sources.base import Job
+from .storage.blobs import pack
+from .storage.manifest import RUNNING
+from .storage.publish import check_running, is_published
+from .storage.report import BuildError, Report
 
 Json = dict[str, Any]
 MOST_TASKS = 1_000

@@ -11,18 +11,19 @@ from django.urls import NoReverseMatch, Resolver404, resolve, reverse
 from django.utils import translation
 
 from .conf import NAMES, PREFIX, conf, login_is_required
-from .protocol.rules import MAX_BYTES, MAX_ENTRIES, InvalidSitemap
+from .protocol.errors import InvalidSitemap
+from .protocol.limits import MAX_BYTES, MAX_ENTRIES
 from .providers import registry
 from .providers.base import UrlProvider, dotted_path
 from .providers.log import RowLog
 from .providers.pages import PageMaker
-from .publishing.store import PRIVATE_FOLDER, storage_options
-from .readers import reader_for
-from .readers.base import Reader
-from .readers.problems import Messages, message
 from .rendering.renderer import extra_sitemaps
 from .sites.resolver import site_at
 from .sites.site import Site, default_language
+from .sources import source_for
+from .sources.base import Source
+from .sources.problems import Messages, message
+from .storage.store import PRIVATE_FOLDER, storage_options
 
 
 def check_project() -> list[CheckMessage]:
@@ -143,14 +144,14 @@ def _login() -> Messages:
 def _providers() -> Messages:
     registry.discover()
     left_out = conf.exclude_providers
-    declared: dict[str, list[tuple[type[UrlProvider], Reader]]] = {}
+    declared: dict[str, list[tuple[type[UrlProvider], Source]]] = {}
     site = Site("http://localhost", "/")
     with site.pinned():
         for cls in registry.classes:
             # An __init__ may make a query. Such a class is checked when it first runs.
             if (name := dotted_path(cls)) in left_out or cls.__init__ is not object.__init__:
                 continue
-            reader = reader_for(cls, PageMaker(site, RowLog(name)))
+            reader = source_for(cls, PageMaker(site, RowLog(name)))
             for problem in reader.declared_problems():
                 # Another host's URLconf may have the pattern.
                 if problem.id != "phil_sitemap.E106" or not (cls.sites or _has_other_urlconfs()):
@@ -174,7 +175,7 @@ def _provider_sites() -> Messages:
             yield message("E111" if is_error else "W015", f"{name}: {problem}", hint)
 
 
-def _shared_section(section: str, providers: list[tuple[type[UrlProvider], Reader]]) -> Messages:
+def _shared_section(section: str, providers: list[tuple[type[UrlProvider], Source]]) -> Messages:
     names = " and ".join(cls.__name__ for cls, _ in providers)
     if sum(cls.section is None for cls, _ in providers) > 1:
         problem = f"{names} both default to the section {section!r}."

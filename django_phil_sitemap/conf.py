@@ -10,7 +10,8 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.utils.module_loading import import_string
 
-from .protocol.rules import MAX_BYTES, MAX_ENTRIES, InvalidSitemap, Limits
+from .protocol.errors import InvalidSitemap
+from .protocol.limits import MAX_BYTES, MAX_ENTRIES, Limits
 from .protocol.values import check_hreflang, language_code
 
 PREFIX = "PHIL_SITEMAP_"

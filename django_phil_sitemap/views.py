@@ -15,12 +15,12 @@ from django.views.decorators.http import require_safe
 
 from .conf import conf
 from .protocol import writer
-from .protocol.rules import is_file, is_section
-from .publishing.store import StorageFault
+from .protocol.names import is_file, is_section
 from .rendering.renderer import ProviderError
 from .serving import SiteFiles, formats, site_of, sitemap_line
 from .serving.responses import CONTENT_TYPES, Document, respond, unavailable
 from .sites.resolver import UnknownSite
+from .storage.store import StorageFault
 
 logger = logging.getLogger("django_phil_sitemap")
 View = Callable[..., HttpResponse]

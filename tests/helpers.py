@@ -13,9 +13,9 @@ from django.test import Client
 from lxml import etree
 
 from django_phil_sitemap import ModelProvider, UrlProvider, register
-from django_phil_sitemap.publishing.published import read_published
-from django_phil_sitemap.publishing.store import Store
 from django_phil_sitemap.sites.site import Site
+from django_phil_sitemap.storage.published import read_published
+from django_phil_sitemap.storage.store import Store
 
 ROOT = Path(__file__).resolve().parent.parent
 CONFORMANCE = ROOT.parent / "shared" / "conformance"

@@ -18,7 +18,7 @@ BUILD = """
 import datetime, pathlib, sys, django
 django.setup()
 from django_phil_sitemap import build_sitemaps
-from django_phil_sitemap.publishing import cleanup
+from django_phil_sitemap.storage import cleanup
 cleanup.GRACE = datetime.timedelta(0)
 pathlib.Path("started").touch()
 build_sitemaps(parallel=sys.argv[1])

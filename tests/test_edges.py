@@ -3,8 +3,8 @@
 import pytest
 
 from django_phil_sitemap import build_sitemaps
-from django_phil_sitemap.readers import hooks
-from django_phil_sitemap.readers.shortcuts import Shortcut
+from django_phil_sitemap.rows import hooks
+from django_phil_sitemap.rows.shortcuts import Shortcut
 
 from .helpers import BASE, articles, get, model, pages, slugs
 from .testapp.models import Article

@@ -261,7 +261,7 @@ def test_a_refresh_of_what_is_live_sends_only_listed_pages(engine, settings, mon
     if case == "read-only storage":
         monkeypatch.setattr(storages["sitemaps"], "save", None)
     if case == "no storage":
-        monkeypatch.setattr("django_phil_sitemap.publishing.store.under_test", lambda: False)
+        monkeypatch.setattr("django_phil_sitemap.storage.store.under_test", lambda: False)
         settings.STORAGES = {}
     assert not refresh(Article, [2, 4, 99]).sites[0].published
     assert sent(engine) == ["/s/a2/"]

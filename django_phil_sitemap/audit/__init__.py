@@ -14,16 +14,16 @@ from django.urls import URLResolver, get_resolver, get_urlconf
 from django.utils.regex_helper import normalize
 
 from ..building.status import sitemap_status
-from ..protocol.reader import read_batches
-from ..protocol.rules import section_of_file
+from ..protocol.names import section_of_file
+from ..protocol.parsing import read_batches
 from ..protocol.values import UTC, instant, newest
 from ..protocol.writer import Entries
-from ..publishing.store import Damaged, StorageFault
 from ..rendering.renderer import ProviderError
 from ..serving import SiteFiles
 from ..sites.context import as_site
 from ..sites.resolver import site_at
 from ..sites.site import Site, default_language, in_language
+from ..storage.store import Damaged, StorageFault
 from .fetching import Page, Robots
 from .findings import Audit
 from .ledger import Ledger

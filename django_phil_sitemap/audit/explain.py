@@ -18,14 +18,14 @@ from django.utils.translation import get_language_from_path
 from ..conf import conf
 from ..protocol.values import UTC
 from ..providers.log import RowLog
-from ..publishing.store import StorageFault
-from ..readers.base import Job, Reader, RenderedFile
-from ..readers.rows import plain_key
 from ..rendering.renderer import ProviderError, Renderer
+from ..rows.querysets import plain_key
 from ..serving import SiteFiles
 from ..sites.context import as_site
 from ..sites.resolver import base_urls, site_at
 from ..sites.site import Site, default_language, in_language
+from ..sources.base import Job, RenderedFile, Source
+from ..storage.store import StorageFault
 from .search import Search, read_pasted, split_pasted
 
 # The codes of reasons, the most telling first.
@@ -220,7 +220,7 @@ class _Inquiry:
             label = reader.model._meta.label
             self._blame("no-row", f"{name} lists such pages, but no {label} matches this one.")
 
-    def _render_row(self, reader: Reader, row: Any) -> _Outcome:
+    def _render_row(self, reader: Source, row: Any) -> _Outcome:
         keys = [plain_key(row.pk)]
         sections = reader.sections_holding(keys)
         return self._render([Job(reader.name, sections, keys=keys)] if sections else [])

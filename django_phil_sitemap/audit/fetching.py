@@ -12,7 +12,7 @@ from django.core.signals import request_finished
 from django.db import close_old_connections
 
 from ..protocol.addresses import canonical
-from ..protocol.rules import InvalidSitemap
+from ..protocol.errors import InvalidSitemap
 from ..sites.site import Site
 from .findings import Audit
 

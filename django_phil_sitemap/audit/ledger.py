@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
-from ..protocol.reader import read_alternates
+from ..protocol.parsing import read_alternates
 from ..protocol.writer import NEWS_TAG, Entries
 from ..rendering.spool import scratch_database
 from .findings import Audit

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from django.conf import settings
 
-from ..protocol.reader import read_batches, read_locs
-from ..protocol.rules import InvalidSitemap, invalid
+from ..protocol.errors import InvalidSitemap, invalid
+from ..protocol.parsing import read_batches, read_locs
 from ..sites.site import Site
 
 _WRAPPERS = ('""', "''", "<>", "()", "``", "\u201c\u201d")

@@ -13,9 +13,9 @@ from django.db import router, transaction
 from django.db.models import Model
 
 from ..conf import NAMES, conf
-from ..protocol.rules import check_section
-from ..publishing.report import BuildError, Report, sitemaps_built
+from ..protocol.names import check_section
 from ..sites.resolver import base_urls, why_not_served
+from ..storage.report import BuildError, Report, sitemaps_built
 from .build import Build
 from .plan import Options, Outcome, Result, Ticket, after_commit
 from .plan import one_error as one_error

@@ -15,17 +15,17 @@ from django.core.files.storage import FileSystemStorage, InMemoryStorage, Storag
 from ..conf import conf
 from ..notify import notify_engines
 from ..protocol.values import UTC
-from ..publishing import blobs, cleanup, publish
-from ..publishing.export import export, export_warning
-from ..publishing.manifest import FULL, PARTIAL, Manifest, PublishedFile
-from ..publishing.published import Published
-from ..publishing.report import BuildError, SiteReport
-from ..publishing.store import StorageFault, Store, storage_options
-from ..readers.base import Job, RenderedFile
 from ..rendering.renderer import Renderer
 from ..sites.context import as_site
 from ..sites.resolver import site_at
 from ..sites.site import Site
+from ..sources.base import Job, RenderedFile
+from ..storage import blobs, cleanup, publish
+from ..storage.export import export, export_warning
+from ..storage.manifest import FULL, PARTIAL, Manifest, PublishedFile
+from ..storage.published import Published
+from ..storage.report import BuildError, SiteReport
+from ..storage.store import StorageFault, Store, storage_options
 from . import verdict
 from .numbering import whole_section
 from .plan import (

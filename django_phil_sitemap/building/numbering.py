@@ -6,12 +6,12 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import count
 from typing import Any
 
-from ..protocol.rules import file_name, number_of_file
+from ..protocol.names import file_name, number_of_file
 from ..protocol.values import newest
-from ..publishing.blobs import BlobWriter, Packer
-from ..publishing.manifest import PublishedFile
-from ..readers.base import RenderedFile
 from ..rendering.renderer import Renderer
+from ..sources.base import RenderedFile
+from ..storage.blobs import BlobWriter, Packer
+from ..storage.manifest import PublishedFile
 from .plan import StoredFile
 
 

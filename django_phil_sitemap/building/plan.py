@@ -11,14 +11,14 @@ from django.db import Error as DatabaseError
 from django.db import connections
 
 from ..conf import under_test
-from ..protocol.rules import InvalidSitemap
+from ..protocol.errors import InvalidSitemap
 from ..providers.log import RowLog
-from ..publishing.blobs import Blob
-from ..publishing.published import Published
-from ..publishing.report import BuildError, SiteReport
-from ..publishing.store import StorageFault
-from ..readers.base import Job, RenderedFile
 from ..rendering.renderer import ProviderError, Renderer
+from ..sources.base import Job, RenderedFile
+from ..storage.blobs import Blob
+from ..storage.published import Published
+from ..storage.report import BuildError, SiteReport
+from ..storage.store import StorageFault
 
 StoredFile = tuple[RenderedFile, Blob]
 

@@ -20,9 +20,9 @@ from django.core.files.storage import InMemoryStorage, storages
 from django.db import connections
 
 from ..providers import registry
-from ..publishing.report import BuildError
-from ..publishing.store import storage_options
-from ..readers.base import Job
+from ..sources.base import Job
+from ..storage.report import BuildError
+from ..storage.store import storage_options
 from .build import Build
 from .plan import Result, Ticket
 

@@ -11,17 +11,17 @@ from typing import Any
 
 from django.db.models import Field, Model
 
-from ..protocol.reader import read_batches
-from ..protocol.rules import MAX_ENTRIES
+from ..protocol.limits import MAX_ENTRIES
+from ..protocol.parsing import read_batches
 from ..protocol.splitter import Nowhere
 from ..protocol.values import UTC
 from ..protocol.writer import Entries
-from ..publishing.blobs import is_refresh, may_hold, new_id, pack_keys
-from ..publishing.manifest import REFRESHED, Manifest, Patch, PublishedFile, list_manifests
-from ..publishing.published import Published, latest, read_published
-from ..publishing.store import Store
-from ..readers.base import Job, distinct
 from ..rendering.renderer import Renderer
+from ..sources.base import Job, distinct
+from ..storage.blobs import is_refresh, may_hold, new_id, pack_keys
+from ..storage.manifest import REFRESHED, Manifest, Patch, PublishedFile, list_manifests
+from ..storage.published import Published, latest, read_published
+from ..storage.store import Store
 from .numbering import some_parts
 from .plan import Result, Ticket, plan_sections
 from .verdict import skipped_rows

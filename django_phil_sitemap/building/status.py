@@ -6,14 +6,14 @@ from datetime import datetime, timedelta
 from ..conf import conf
 from ..notify.outbox import IndexNowStatus, Outbox
 from ..protocol.values import UTC
-from ..publishing.published import Published, read_file, read_published
-from ..publishing.report import BuildError
-from ..publishing.store import Damaged, Store, storage_options
 from ..rendering.live import Live
 from ..rendering.renderer import Renderer
 from ..sites.context import as_site
 from ..sites.resolver import site_at
 from ..sites.site import Site
+from ..storage.published import Published, read_file, read_published
+from ..storage.report import BuildError
+from ..storage.store import Damaged, Store, storage_options
 from . import chosen_sites, one_error
 
 _REASONS_SHOWN = 200

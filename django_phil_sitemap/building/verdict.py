@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from ..protocol.rules import MAX_ENTRIES, InvalidSitemap
+from ..protocol.errors import InvalidSitemap
+from ..protocol.limits import MAX_ENTRIES
 from ..providers.log import RowLog
-from ..publishing.manifest import PublishedFile, Skipped
-from ..publishing.published import Published
-from ..publishing.report import BuildError, SectionReport, SiteReport
 from ..rendering.renderer import Renderer, site_index
+from ..storage.manifest import PublishedFile, Skipped
+from ..storage.published import Published
+from ..storage.report import BuildError, SectionReport, SiteReport
 from .plan import Result, Ticket
 
 MOST_BAD_ROWS = 1_000

@@ -6,9 +6,9 @@ from urllib.parse import urlencode, urlsplit
 from django.conf import settings
 
 from ..conf import conf, under_test
-from ..publishing.published import Published
-from ..publishing.report import SiteReport
-from ..publishing.store import Store
+from ..storage.published import Published
+from ..storage.report import SiteReport
+from ..storage.store import Store
 
 # Of a refresh: what was published before it, and how to find its pages in live sections.
 Refreshed = tuple[Published, Callable[[], list[str]]]

@@ -15,8 +15,9 @@ from django.core.files.storage import InMemoryStorage
 
 from ..conf import conf
 from ..protocol.values import UTC
-from ..publishing.blobs import is_older, new_id
-from ..publishing.manifest import (
+from ..sites.site import Site
+from ..storage.blobs import is_older, new_id
+from ..storage.manifest import (
     ANNOUNCED,
     Manifest,
     PublishedFile,
@@ -25,10 +26,9 @@ from ..publishing.manifest import (
     read_manifest,
     write_manifest,
 )
-from ..publishing.published import WRITING, Published, read_published
-from ..publishing.report import SiteReport
-from ..publishing.store import Damaged, StorageFault, Store
-from ..sites.site import Site
+from ..storage.published import WRITING, Published, read_published
+from ..storage.report import SiteReport
+from ..storage.store import Damaged, StorageFault, Store
 from .http import NotDelivered, send
 from .outbox import Changes, Outbox
 

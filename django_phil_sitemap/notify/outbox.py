@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from hashlib import blake2b
 
-from ..protocol.reader import read_batches, without_news
-from ..publishing.blobs import ID, is_older, new_id, pack, read_xml, started
-from ..publishing.cleanup import GRACE
-from ..publishing.manifest import PublishedFile
-from ..publishing.store import Damaged, Store
+from ..protocol.parsing import read_batches, without_news
 from ..rendering.spool import scratch_database
+from ..storage.blobs import ID, is_older, new_id, pack, read_xml, started
+from ..storage.cleanup import GRACE
+from ..storage.manifest import PublishedFile
+from ..storage.store import Damaged, Store
 
 FOLDER = "indexnow"
 _BATCH = re.compile(rf"({ID})\.[0-9]+\.([0-9]+)\.txt\.gzip").fullmatch

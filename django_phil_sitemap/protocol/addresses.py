@@ -8,7 +8,8 @@ from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-from .rules import MAX_ADDRESS, invalid
+from .errors import invalid
+from .limits import MAX_ADDRESS
 from .values import as_text
 
 # Characters that stay as they are, in a path and in a query.

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Protocol
 
-from . import rules
+from . import names
 from .addresses import canonical
+from .errors import InvalidSitemap
+from .limits import MAX_BYTES, MAX_ENTRIES, MAX_NEWS, Limits
 from .pages import Url, check_url
-from .rules import MAX_BYTES, MAX_ENTRIES, MAX_NEWS, InvalidSitemap, Limits
 from .splitter import B, Nowhere, OpenFile, split
 from .values import check_instances, newest, w3c
 from .writer import head, write_index, write_urls
@@ -25,9 +26,9 @@ class UrlContainer(Protocol):
 class Sitemap:
     """Pages by section. Given a section, it keeps only that one."""
 
-    check_section = staticmethod(rules.check_section)
-    section_of_file = staticmethod(rules.section_of_file)
-    section_named = staticmethod(rules.section_named)
+    check_section = staticmethod(names.check_section)
+    section_of_file = staticmethod(names.section_of_file)
+    section_named = staticmethod(names.section_named)
 
     def __init_subclass__(cls) -> None:
         raise TypeError(
@@ -37,7 +38,7 @@ class Sitemap:
         )
 
     def __init__(self, section: str | None = None) -> None:
-        self._only = None if section is None else rules.check_section(section)
+        self._only = None if section is None else names.check_section(section)
         self._pages: dict[str, list[Url]] = {}
 
     def add(self, url: Url, section: str | None = None) -> None:
@@ -47,7 +48,7 @@ class Sitemap:
             raise InvalidSitemap(f"The page {url.loc} needs a section: use add(url, section).")
         if section in self._pages:
             self._pages[section].append(url)
-        elif self._only in (rules.check_section(section), None):
+        elif self._only in (names.check_section(section), None):
             self._pages[section] = [url]
 
     def sections(self) -> list[str]:
@@ -60,7 +61,7 @@ class Sitemap:
             starts = [part.start or 0 for part in _split(urls, Nowhere, limits)]
             ranges = pairwise([*starts, len(urls)])
             for name, (start, stop) in zip(
-                rules.file_names(section, len(starts)), ranges, strict=True
+                names.file_names(section, len(starts)), ranges, strict=True
             ):
                 first: dict[str, Url] = {}
                 for url in urls[start:stop]:

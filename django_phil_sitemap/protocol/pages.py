@@ -8,7 +8,9 @@ from functools import partial
 from typing import Any, TypeVar, final
 
 from .addresses import canonical
-from .rules import MAX_IMAGES, Extra, InvalidSitemap, invalid, on_localhost
+from .errors import InvalidSitemap, invalid
+from .extras import Extra, on_localhost
+from .limits import MAX_IMAGES
 from .values import (
     ChangeFrequency,
     T,

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Any, Generic, Protocol, TypeVar
 
-from .rules import InvalidSitemap, Limits, invalid
+from .errors import InvalidSitemap, invalid
+from .limits import Limits
 from .values import newest
 from .writer import FOOT, NEWS_TAG, Entries, bare_lines
 

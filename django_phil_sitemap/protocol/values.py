@@ -9,7 +9,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from .rules import InvalidSitemap, invalid
+from .errors import InvalidSitemap, invalid
 
 T = TypeVar("T")
 

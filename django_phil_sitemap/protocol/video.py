@@ -8,7 +8,8 @@ from datetime import date, timedelta
 from typing import Any
 
 from .addresses import canonical
-from .rules import Extra, InvalidSitemap, invalid, on_localhost
+from .errors import InvalidSitemap, invalid
+from .extras import Extra, on_localhost
 from .values import as_text, check_list, check_number, check_text, check_time
 
 Rule = tuple[str, Sequence[str]]

@@ -7,8 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .errors import InvalidSitemap
+from .limits import MAX_ADDRESS, MAX_BYTES, MAX_ENTRIES
 from .pages import News, Url
-from .rules import MAX_ADDRESS, MAX_BYTES, MAX_ENTRIES, InvalidSitemap
 from .values import UTC, ChangeFrequency, w3c
 from .video import Video
 

@@ -8,7 +8,7 @@ from typing import Any
 from django.conf import settings
 
 from ..conf import conf
-from ..protocol.rules import InvalidSitemap, invalid
+from ..protocol.errors import InvalidSitemap, invalid
 from ..protocol.values import check_hreflang, check_list, language_code
 from ..sites.site import Site, default_language
 from .log import RowLog

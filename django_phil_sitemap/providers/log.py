@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from django.urls import NoReverseMatch
 
-from ..protocol.rules import InvalidSitemap
+from ..protocol.errors import InvalidSitemap
 
 logger = logging.getLogger("django_phil_sitemap")
 BAD_ROW = (InvalidSitemap, NoReverseMatch)

@@ -12,9 +12,10 @@ from django.db.models import Manager, QuerySet
 from django.urls import reverse
 from django.utils.text import slugify
 
+from ..protocol.errors import invalid
 from ..protocol.memory import UrlContainer
+from ..protocol.names import MAX_SECTION, is_section, section_named
 from ..protocol.pages import Url
-from ..protocol.rules import MAX_SECTION, invalid, is_section, section_named
 from .base import UrlProvider, overrides
 from .languages import Languages, language_codes
 from .lookups import AnyQuerySet, file_locator, read, switch_language
@@ -84,10 +85,10 @@ class ModelProvider(UrlProvider):
         return section if value is None or value == "" else section_for(value, section)
 
     def get_sections(self) -> Iterable[str] | None:
-        return _own_reader(self).own_sections() if self.section_field else [section_of(self)]
+        return _own_source(self).own_sections() if self.section_field else [section_of(self)]
 
     def provide(self, container: UrlContainer, section: str | None) -> None:
-        _own_reader(self).add_rows(container, section)
+        _own_source(self).add_rows(container, section)
 
 
 def declares_queryset(provider: ModelProvider) -> bool:
@@ -137,8 +138,8 @@ def _has_other_script(text: str) -> bool:
     )
 
 
-def _own_reader(provider: ModelProvider) -> Any:
+def _own_source(provider: ModelProvider) -> Any:
     # The one import that points down: it lets an override of these two methods call super().
-    from ..readers.model import ModelReader
+    from ..sources.model import ModelSource
 
-    return ModelReader(provider, provider.phil_sitemap_pages)
+    return ModelSource(provider, provider.phil_sitemap_pages)

@@ -11,6 +11,9 @@ from django.utils import timezone
 
 from ..conf import conf
 from ..protocol.addresses import is_signed, join, resolve, resolve_all
+from ..protocol.errors import InvalidSitemap, invalid
+from ..protocol.extras import forgiving
+from ..protocol.limits import MAX_IMAGES
 from ..protocol.pages import (
     Alternate,
     E,
@@ -23,7 +26,6 @@ from ..protocol.pages import (
     check_video,
     checked_url,
 )
-from ..protocol.rules import MAX_IMAGES, InvalidSitemap, forgiving, invalid
 from ..protocol.values import (
     FIRST_YEAR,
     LAST_YEAR,

@@ -25,7 +25,7 @@ from django.utils.module_loading import module_has_submodule
 
 from ..conf import conf
 from ..memo import forget_everything
-from ..protocol.rules import InvalidSitemap
+from ..protocol.errors import InvalidSitemap
 from ..sites.context import as_site
 from ..sites.site import Site, SitePattern, site_patterns
 from .base import UrlProvider, dotted_path

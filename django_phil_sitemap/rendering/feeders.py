@@ -4,11 +4,11 @@ import io
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from ..protocol.reader import read_batches
-from ..protocol.rules import MAX_NEWS, Limits
+from ..protocol.limits import MAX_NEWS, Limits
+from ..protocol.parsing import read_batches
 from ..protocol.splitter import split
 from ..protocol.writer import bare_lines
-from ..readers.base import FILL, Job, RenderedFile, Window, Windows
+from ..sources.base import FILL, Job, RenderedFile, Window, Windows
 from .renderer import Renderer
 from .sharing import LiveFile, measure, remembered, render
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 
-from ..protocol.reader import Newest
-from ..protocol.rules import Place, file_name, number_of_file, section_of_file
+from ..protocol.names import Place, file_name, number_of_file, section_of_file
+from ..protocol.parsing import Newest
 from ..protocol.splitter import Nowhere
 from ..protocol.values import UTC, newest
-from ..readers.base import FILL, Job, Window
 from ..sites.context import as_site
 from ..sites.site import Site
+from ..sources.base import FILL, Job, Window
 from .feeders import Feeder, WindowFeeder
 from .renderer import Renderer
 from .sharing import LiveFile, once, render

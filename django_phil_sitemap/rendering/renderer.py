@@ -10,21 +10,24 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 
 from ..conf import conf
+from ..protocol.errors import InvalidSitemap, invalid
+from ..protocol.extras import forgiving
+from ..protocol.limits import Limits
+from ..protocol.names import check_section
 from ..protocol.pages import Url
-from ..protocol.reader import read_batches
-from ..protocol.rules import InvalidSitemap, Limits, check_section, forgiving, invalid
+from ..protocol.parsing import read_batches
 from ..protocol.splitter import B, Nowhere, OpenFile, Splitter, split
 from ..protocol.values import UTC
 from ..protocol.writer import FOOT, Entries, head, write_index
 from ..providers import registry
 from ..providers.log import GaveUp, RowLog
 from ..providers.pages import PageMaker
-from ..readers import reader_for
-from ..readers.base import Job, Reader, RenderedFile, Sink, Windows
-from ..readers.rows import plain_key
+from ..rows.querysets import plain_key
 from ..sites.context import as_site
 from ..sites.resolver import current_site, site_at
 from ..sites.site import Site
+from ..sources import source_for
+from ..sources.base import Job, RenderedFile, Sink, Source, Windows
 from .spool import Spool
 
 
@@ -49,7 +52,7 @@ class Renderer:
         self.head = head(conf.stylesheet)
         self._registered = registry.providers(site)
         self.names = list(self._registered)
-        self._readers: dict[str, Reader] = {}
+        self._readers: dict[str, Source] = {}
         self._checked: set[str] = set()
 
     @contextmanager
@@ -63,7 +66,7 @@ class Renderer:
         except Exception as error:
             raise ProviderError(f"{name} failed. {type(error).__name__}: {error}") from error
 
-    def reader(self, name: str) -> Reader:
+    def reader(self, name: str) -> Source:
         """A provider's reader, once its declaration is known to be sound."""
         reader = self._unchecked(name)
         if name not in self._checked:
@@ -140,18 +143,18 @@ class Renderer:
         (file,) = split(batches, new_body, self.head, Limits())
         return file
 
-    def _unchecked(self, name: str) -> Reader:
+    def _unchecked(self, name: str) -> Source:
         if name not in self._readers:
             with self.running(name):
                 if name not in self._registered:
                     raise ImproperlyConfigured("It is not registered in this process.")
                 pages = PageMaker(self.site, RowLog(name), self.now)
-                self._readers[name] = reader_for(self._registered[name], pages)
+                self._readers[name] = source_for(self._registered[name], pages)
         return self._readers[name]
 
     def _render(
         self,
-        reader: Reader,
+        reader: Source,
         job: Job,
         new_body: Callable[[], B],
         keep: Callable[[RenderedFile, B], object],

@@ -11,9 +11,9 @@ from django.conf import settings
 from ..conf import conf, under_test
 from ..memo import Memo
 from ..protocol.splitter import Nowhere
-from ..readers.base import Job, RenderedFile
 from ..sites.context import as_site
 from ..sites.site import Site
+from ..sources.base import Job, RenderedFile
 from .renderer import Renderer
 
 T = TypeVar("T")

@@ -10,16 +10,16 @@ from django.http import HttpRequest
 
 from ..conf import conf, under_test
 from ..memo import Memo
-from ..protocol.rules import file_name, is_file, is_section, number_of_file, section_of_file
+from ..protocol.names import file_name, is_file, is_section, number_of_file, section_of_file
 from ..providers.models import as_section
 from ..providers.registry import ContribEntry, providers
-from ..publishing.blobs import content_hash, pack
-from ..publishing.published import Published, read_file, recently_published
-from ..publishing.store import Damaged, StorageFault, Store, storage_options
 from ..rendering.live import Listing, Live
 from ..rendering.renderer import site_index
 from ..sites.resolver import UnknownSite, current_site, site_for
 from ..sites.site import Site
+from ..storage.blobs import content_hash, pack
+from ..storage.published import Published, read_file, recently_published
+from ..storage.store import Damaged, StorageFault, Store, storage_options
 from .responses import Document
 
 logger = logging.getLogger("django_phil_sitemap")

@@ -6,12 +6,12 @@ from django.utils.feedgenerator import Atom1Feed, Rss201rev2Feed
 
 from ..conf import conf
 from ..memo import Memo
-from ..protocol.reader import Newest, read_batches, read_locs
-from ..protocol.rules import MAX_ENTRIES
+from ..protocol.limits import MAX_ENTRIES
+from ..protocol.parsing import Newest, read_batches, read_locs
 from ..protocol.values import UTC
-from ..publishing.blobs import content_hash
 from ..rendering.live import Listing
 from ..sites.site import Site
+from ..storage.blobs import content_hash
 from . import SiteFiles
 from .responses import Document
 

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.cache import get_conditional_response
 
 from ..conf import conf, login_is_required
-from ..publishing.blobs import content_hash, pack
+from ..storage.blobs import content_hash, pack
 
 CONTENT_TYPES = {
     "xml": "application/xml; charset=utf-8",

@@ -15,7 +15,7 @@ from django.utils.module_loading import import_string
 
 from ..conf import conf, under_test
 from ..memo import Memo
-from ..protocol.rules import InvalidSitemap
+from ..protocol.errors import InvalidSitemap
 from .site import Site, pinned_site
 
 logger = logging.getLogger("django_phil_sitemap")

@@ -25,8 +25,9 @@ from django.utils import timezone, translation
 from django.utils.functional import cached_property
 
 from ..protocol.addresses import canonical, resolve
+from ..protocol.errors import invalid
+from ..protocol.names import public_name
 from ..protocol.pages import Url, check_url
-from ..protocol.rules import invalid, public_name
 from .context import as_site, urlconf_of
 
 pinned_site: ContextVar["Site | None"] = ContextVar("pinned_site", default=None)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from django_phil_sitemap import Alternate, Image, InvalidSitemap, Sitemap, Url, XmlWriter
-from django_phil_sitemap.protocol.rules import Limits
+from django_phil_sitemap.protocol.limits import Limits
 from django_phil_sitemap.protocol.splitter import split
 from django_phil_sitemap.protocol.writer import head, write_urls
 

@@ -20,8 +20,8 @@ from django_phil_sitemap import (
     build_sitemaps,
     list_urls,
 )
-from django_phil_sitemap.readers.dates import DateColumn
-from django_phil_sitemap.readers.rows import Rows
+from django_phil_sitemap.rows.dates import DateColumn
+from django_phil_sitemap.rows.querysets import Rows
 
 from ..helpers import (
     BASE,

@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from django_phil_sitemap import ModelProvider, UrlProvider, build_sitemaps, list_urls
-from django_phil_sitemap.readers.shortcuts import Shortcut
+from django_phil_sitemap.rows.shortcuts import Shortcut
 
 from ..helpers import (
     BASE,

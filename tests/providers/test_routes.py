@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from django_phil_sitemap import build_sitemaps, list_urls
-from django_phil_sitemap.readers.routes import Reverser, compile_route
+from django_phil_sitemap.rows.routes import Reverser, compile_route
 from django_phil_sitemap.sites.site import Site
 
 from ..helpers import BASE, articles, model, pages

@@ -12,7 +12,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
 from django_phil_sitemap import BuildError, UrlProvider, build_sitemaps, sitemaps_built, unregister
-from django_phil_sitemap.publishing.manifest import list_manifests
+from django_phil_sitemap.storage.manifest import list_manifests
 
 from ..helpers import (
     BASE,
@@ -431,7 +431,7 @@ def test_too_many_sections_are_refused_before_any_file_is_written(monkeypatch, k
             articles(1, first=number, kind=name)
         model(section_field="kind")
     monkeypatch.setattr("django_phil_sitemap.building.verdict.MAX_ENTRIES", 3)
-    monkeypatch.setattr("django_phil_sitemap.publishing.blobs.BlobWriter.save", None)
+    monkeypatch.setattr("django_phil_sitemap.storage.blobs.BlobWriter.save", None)
     with pytest.raises(BuildError, match="at most 3 files, and the build has 4 sections"):
         build_sitemaps(force=True)
     assert stored() == []

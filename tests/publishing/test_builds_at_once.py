@@ -6,7 +6,7 @@ import pytest
 import time_machine
 
 from django_phil_sitemap import BuildError, UrlProvider, build_sitemaps
-from django_phil_sitemap.publishing.cleanup import clean_up
+from django_phil_sitemap.storage.cleanup import clean_up
 
 from ..helpers import UTC, command, layout, numbered, pages, plain, provider, published, store
 

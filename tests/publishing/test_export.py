@@ -7,8 +7,8 @@ import pytest
 from django.core.management import CommandError
 
 from django_phil_sitemap import build_sitemaps
-from django_phil_sitemap.publishing import export as exporting
-from django_phil_sitemap.publishing.export import export, export_warning
+from django_phil_sitemap.storage import export as exporting
+from django_phil_sitemap.storage.export import export, export_warning
 
 from ..helpers import command, crawl, numbered, paths, plain, published, store
 

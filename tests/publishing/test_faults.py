@@ -19,7 +19,7 @@ from django.db import OperationalError, connection
 
 from django_phil_sitemap import BuildError, build_sitemaps
 from django_phil_sitemap.memo import forget_everything
-from django_phil_sitemap.publishing import published as published_module
+from django_phil_sitemap.storage import published as published_module
 
 from ..helpers import (
     UTC,

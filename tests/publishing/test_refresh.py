@@ -21,9 +21,9 @@ from django_phil_sitemap.building import refresh as refresh_module
 from django_phil_sitemap.building.build import Build
 from django_phil_sitemap.building.plan import Options, Ticket
 from django_phil_sitemap.building.refresh import Refresh
-from django_phil_sitemap.publishing import cleanup
-from django_phil_sitemap.publishing.published import read_file
-from django_phil_sitemap.publishing.store import Store
+from django_phil_sitemap.storage import cleanup
+from django_phil_sitemap.storage.published import read_file
+from django_phil_sitemap.storage.store import Store
 
 from ..helpers import (
     BASE,

@@ -7,9 +7,9 @@ import pytest
 from django.core.files.storage import InMemoryStorage
 
 from django_phil_sitemap import build_sitemaps
-from django_phil_sitemap.publishing import store as store_module
-from django_phil_sitemap.publishing.store import Damaged, StorageFault, Store
 from django_phil_sitemap.sites.site import Site
+from django_phil_sitemap.storage import store as store_module
+from django_phil_sitemap.storage.store import Damaged, StorageFault, Store
 
 from ..helpers import BASE, plain
 
@@ -80,7 +80,7 @@ def test_a_timeout_is_waited_for_once(store):
 def test_the_default_folder_is_readable_whatever_the_umask(
     settings, tmp_path, monkeypatch, project_mode, folder_mode
 ):
-    monkeypatch.setattr("django_phil_sitemap.publishing.store.under_test", lambda: False)
+    monkeypatch.setattr("django_phil_sitemap.storage.store.under_test", lambda: False)
     settings.STORAGES, settings.BASE_DIR, settings.FILE_UPLOAD_PERMISSIONS = {}, tmp_path, None
     tmp_path.chmod(project_mode)
     plain("pages", ["/"])

@@ -19,9 +19,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from django_phil_sitemap import UrlProvider, build_sitemaps, memo, register_contrib_sitemaps
-from django_phil_sitemap.protocol.rules import Place
-from django_phil_sitemap.readers import windows
+from django_phil_sitemap.protocol.names import Place
 from django_phil_sitemap.rendering import sharing
+from django_phil_sitemap.sources import windows
 
 from ..helpers import (
     NOON,

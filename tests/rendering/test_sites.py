@@ -21,9 +21,9 @@ from django_phil_sitemap import (
     register_contrib_sitemaps,
 )
 from django_phil_sitemap.providers import registry
-from django_phil_sitemap.readers.hosts import sitemap_for
 from django_phil_sitemap.sites.resolver import site_at, site_for
 from django_phil_sitemap.sites.site import in_language
+from django_phil_sitemap.sources.hosts import sitemap_for
 
 from ..helpers import BASE, command, crawl, get, locs, plain, provider, published
 from ..urls import page

@@ -33,8 +33,8 @@ HOOK = """
     Articles.get_location = get_location
 """
 HASHES = """
-    from django_phil_sitemap.publishing.published import read_published
-    from django_phil_sitemap.publishing.store import Store
+    from django_phil_sitemap.storage.published import read_published
+    from django_phil_sitemap.storage.store import Store
     from django_phil_sitemap.sites.resolver import current_site
     files = read_published(Store(current_site())).files
     print(*(name + file.blob.hash for name, file in files.items()))

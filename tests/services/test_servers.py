@@ -29,7 +29,7 @@ import datetime, os, sys, time, django
 django.setup()
 from django.db import connection
 from django_phil_sitemap import build_sitemaps
-from django_phil_sitemap.publishing import cleanup
+from django_phil_sitemap.storage import cleanup
 cleanup.GRACE = datetime.timedelta(seconds=6)
 version = 0
 while not os.path.exists("stop"):

@@ -16,8 +16,8 @@ from django.core.files.storage import storages
 
 from django_phil_sitemap import BuildError, build_sitemaps
 from django_phil_sitemap.memo import forget_everything
-from django_phil_sitemap.publishing import cleanup
-from django_phil_sitemap.publishing.store import Damaged, StorageFault
+from django_phil_sitemap.storage import cleanup
+from django_phil_sitemap.storage.store import Damaged, StorageFault
 
 from ..conftest import s3_storage
 from ..helpers import command, crawl, get, numbered, pages, plain, published, store

@@ -10,7 +10,7 @@ from django.core.management.base import BaseCommand, CommandError
 from ...audit import audit_sites
 from ...audit.findings import ERROR, WARNING, Audit
 from ...building import chosen_sites, one_error
-from ...publishing.report import BuildError
+from ...storage.report import BuildError
 
 
 class Command(BaseCommand):

@@ -13,11 +13,11 @@ from django.utils.timesince import timesince
 from ...building import build_sitemaps, chosen_sites, one_error
 from ...building.status import SiteStatus, sitemap_status
 from ...protocol.values import UTC
-from ...publishing.publish import unpublish
-from ...publishing.report import BuildError, Report, SiteReport
-from ...publishing.store import Store
 from ...sites.context import as_site
 from ...sites.resolver import site_at
+from ...storage.publish import unpublish
+from ...storage.report import BuildError, Report, SiteReport
+from ...storage.store import Store
 
 _OPTIONS = ("sections", "base_url", "repack", "strict", "force", "dry_run", "export", "notify")
 _UNITS = {

@@ -9,7 +9,7 @@ from django.core.management.base import BaseCommand, CommandError
 from ...audit.explain import Explanation, explain_address
 from ...audit.findings import printable
 from ...building import one_error
-from ...publishing.report import BuildError
+from ...storage.report import BuildError
 
 
 class Command(BaseCommand):

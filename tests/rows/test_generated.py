@@ -11,8 +11,8 @@ from django.db.models.functions import Upper
 from django.test.utils import isolate_apps
 from django.utils import translation
 
-from django_phil_sitemap.readers.related import load_by_batch
-from django_phil_sitemap.readers.shortcuts import NeedsInstances, shortcut
+from django_phil_sitemap.rows.related import load_by_batch
+from django_phil_sitemap.rows.shortcuts import NeedsInstances, shortcut
 
 from ..helpers import NOON
 from .test_shortcuts import by_instances, by_shortcut, load

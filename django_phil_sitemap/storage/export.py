@@ -13,7 +13,7 @@ from django.core.files import locks
 from django.urls import NoReverseMatch, reverse
 
 from ..conf import conf
-from ..protocol.rules import public_name
+from ..protocol.names import public_name
 from ..protocol.writer import STYLESHEET, stylesheet
 from ..rendering.live import Live
 from ..rendering.renderer import site_index

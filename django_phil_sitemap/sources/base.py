@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from django.core.checks import CheckMessage
 
 from ..conf import conf
-from ..protocol.rules import Limits
+from ..protocol.limits import Limits
 from ..protocol.writer import Entries
 from ..providers.pages import PageMaker
 
@@ -72,7 +72,7 @@ def distinct(starts: Iterable[Any]) -> list[Any]:
     return [start for start, _ in groupby(starts)]
 
 
-class Reader:
+class Source:
     """By default, a provider is one stream that cannot be entered in the middle."""
 
     def __init__(self, pages: PageMaker) -> None:

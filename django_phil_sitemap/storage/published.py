@@ -13,9 +13,9 @@ from operator import attrgetter
 from typing import Any
 
 from ..memo import Memo
-from ..protocol.rules import number_of_file
-from ..readers.base import distinct
+from ..protocol.names import number_of_file
 from ..sites.site import Site
+from ..sources.base import distinct
 from .blobs import Blob, is_older, read_packed
 from .manifest import (
     FULL,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from ..protocol.rules import is_file, is_section, section_of_file
+from ..protocol.names import is_file, is_section, section_of_file
 from ..protocol.values import instant
 from .blobs import ID, Blob, build_of, pack, started
 from .store import Damaged, Store

@@ -18,11 +18,11 @@ from django.db.models.functions import Coalesce
 from django.db.models.lookups import GreaterThanOrEqual, LessThan
 from django.utils.dateparse import parse_date, parse_datetime
 
-from ..protocol.rules import InvalidSitemap
+from ..protocol.errors import InvalidSitemap
 from ..protocol.values import FIRST_YEAR, LAST_YEAR, UTC, aware, implausible, w3c
 from ..providers.lookups import AnyQuerySet, output_field
 from ..providers.pages import PageMaker
-from .rows import RowBatch, Rows
+from .querysets import RowBatch, Rows
 
 _AS_STORED = {
     "sqlite": "CAST({0} AS text)",

@@ -8,7 +8,7 @@ import weakref
 import pytest
 from django.contrib.contenttypes.models import ContentType
 
-from django_phil_sitemap.readers.related import load_by_batch
+from django_phil_sitemap.rows.related import load_by_batch
 
 from .library import Atlas, Book, Cover, Remark, Room, Shelf, fill, outcomes
 

@@ -12,15 +12,15 @@ from django.db.models import Model, QuerySet
 
 from ..protocol.writer import Entries
 from ..providers.lookups import AnyQuerySet
-from .base import FILL, Job, Reader, Sink, Windows, range_jobs
-from .columns import RowPages
-from .hooks import Hooks, RowRules
-from .rows import RowBatch, Rows, reads_by_key
+from ..rows.columns import RowPages
+from ..rows.hooks import Hooks, RowRules
+from ..rows.querysets import RowBatch, Rows, reads_by_key
+from .base import FILL, Job, Sink, Source, Windows, range_jobs
 from .sections import SectionField
 from .windows import KeyWindows
 
 
-class RowReader(Reader):
+class RowSource(Source):
     """Subclasses give the `source` of the rows, their `rules` and their `section`."""
 
     @property

@@ -29,13 +29,13 @@ from ..providers.models import (
     url_fields_of,
 )
 from ..providers.pages import PageMaker
+from ..rows.hooks import RowRules
+from ..rows.querysets import reads_by_key, yields_dicts, yields_instances
 from .base import Job, Sink
-from .hooks import RowRules
 from .hosts import own_rows
-from .plain import PlainReader
+from .plain import PlainSource
 from .problems import Messages, class_problems, model_problems, queryset_problems
-from .rows import reads_by_key, yields_dicts, yields_instances
-from .rowwise import RowReader
+from .rowwise import RowSource
 from .sections import SectionField, can_filter
 
 
@@ -43,7 +43,7 @@ def absolute_url(row: Any) -> Any:
     return row.get_absolute_url()
 
 
-class ModelReader(RowReader):
+class ModelSource(RowSource):
     def __init__(self, provider: ModelProvider, pages: PageMaker) -> None:
         super().__init__(pages)
         self.provider = provider
@@ -115,7 +115,7 @@ class ModelReader(RowReader):
     @cached_property
     def sections(self) -> Mapping[str, object] | None:
         if self._overrides("get_sections"):
-            return PlainReader(self.provider, self.pages).sections
+            return PlainSource(self.provider, self.pages).sections
         return self.own_sections()
 
     @property
@@ -156,7 +156,7 @@ class ModelReader(RowReader):
 
     def read(self, job: Job, sink: Sink, as_values: bool = False) -> None:
         if self._overrides("provide"):
-            PlainReader(self.provider, self.pages).read(job, sink)
+            PlainSource(self.provider, self.pages).read(job, sink)
         else:
             super().read(job, sink, as_values)
 

@@ -17,12 +17,8 @@ from django.utils import timezone, translation
 from django.utils.functional import Promise
 
 from django_phil_sitemap import list_urls
-from django_phil_sitemap.readers import routes
-from django_phil_sitemap.readers.shortcuts import (
-    NeedsInstances,
-    loads_plainly,
-    shortcut,
-)
+from django_phil_sitemap.rows import routes
+from django_phil_sitemap.rows.shortcuts import NeedsInstances, loads_plainly, shortcut
 
 from ..helpers import BASE, model
 from ..testapp.models import PairPage
@@ -204,7 +200,7 @@ def test_the_usual_shapes_hand_over_whole_columns(function, monkeypatch):
     fill(2)
     made = shortcut(function, BOOKS)
     monkeypatch.setattr(routes.Route, "path", None)
-    monkeypatch.setattr("django_phil_sitemap.readers.shortcuts.each_of", None)
+    monkeypatch.setattr("django_phil_sitemap.rows.shortcuts.each_of", None)
     monkeypatch.setattr(routes, "each_of", None)
     assert by_shortcut(made, BOOKS) == by_instances(function, BOOKS)
 

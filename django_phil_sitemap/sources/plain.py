@@ -6,17 +6,18 @@ from functools import cached_property
 from django.core.checks import CheckMessage
 
 from ..protocol.addresses import is_signed
+from ..protocol.errors import InvalidSitemap, invalid
+from ..protocol.names import check_section
 from ..protocol.pages import Url, check_url
-from ..protocol.rules import InvalidSitemap, check_section, invalid
 from ..protocol.values import check_list
 from ..protocol.writer import write_urls
 from ..providers.base import UrlProvider, overrides
 from ..providers.pages import PageMaker
-from .base import Job, Reader, Sink
+from .base import Job, Sink, Source
 from .problems import class_problems, plain_problems
 
 
-class PlainReader(Reader):
+class PlainSource(Source):
     def __init__(self, provider: UrlProvider, pages: PageMaker) -> None:
         super().__init__(pages)
         self.provider = provider

@@ -24,8 +24,9 @@ from wagtail.models import Site as WagtailSite
 
 from ..protocol import writer
 from ..protocol.addresses import resolve_all
+from ..protocol.errors import InvalidSitemap
+from ..protocol.limits import MAX_ENTRIES
 from ..protocol.pages import Alternate, Url, checked_url
-from ..protocol.rules import MAX_ENTRIES, InvalidSitemap
 from ..protocol.values import language_code
 from ..protocol.writer import Entries
 from ..providers.languages import Languages, Links
@@ -33,15 +34,15 @@ from ..providers.log import BAD_ROW
 from ..providers.lookups import AnyQuerySet
 from ..providers.pages import PageMaker
 from ..providers.registry import ContribEntry
+from ..rows.hooks import LASTMOD, RowRules
+from ..rows.querysets import RowBatch, Rows, reads_by_key
+from ..rows.routes import compile_route
 from ..sites.requests import SiteRequest
 from ..sites.site import Site
-from .base import Job, Reader, Sink
-from .contrib import PagedReader, contrib_address
-from .hooks import LASTMOD, RowRules
+from .base import Job, Sink, Source
+from .contrib import PagedSource, contrib_address
 from .hosts import own_sitemap
-from .routes import compile_route
-from .rows import RowBatch, Rows, reads_by_key
-from .rowwise import RowReader
+from .rowwise import RowSource
 
 # From 8.1, Wagtail lists translations itself.
 _KNOWS_LOCALES = hasattr(Sitemap, "prefetch_translated_objects")
@@ -64,7 +65,7 @@ _COLUMNS = {
 }
 
 
-def wagtail_reader(entry: ContribEntry, pages: PageMaker) -> Reader:
+def wagtail_source(entry: ContribEntry, pages: PageMaker) -> Source:
     given = entry.sitemap
     cls = given if isinstance(given, type) else type(given)
     is_stock = all(
@@ -73,7 +74,7 @@ def wagtail_reader(entry: ContribEntry, pages: PageMaker) -> Reader:
         for x in _MACHINERY
     )
     entry = entry._replace(sitemap=partial(_sitemap, given, pages.site))
-    return WagtailReader(entry, pages) if is_stock else PagedReader(entry, pages)
+    return WagtailSource(entry, pages) if is_stock else PagedSource(entry, pages)
 
 
 def _sitemap(given: Any, site: Site) -> Any:
@@ -177,8 +178,8 @@ class _Addresses:
         return translation.override(code) if _is_translated() else nullcontext()
 
 
-class WagtailReader(RowReader, PagedReader):
-    """It is a PagedReader only in how it turns the dictionaries that pages give into Urls."""
+class WagtailSource(RowSource, PagedSource):
+    """It is a PagedSource only in how it turns the dictionaries that pages give into Urls."""
 
     def __init__(self, entry: ContribEntry, pages: PageMaker) -> None:
         super().__init__(entry, pages)
@@ -187,7 +188,7 @@ class WagtailReader(RowReader, PagedReader):
 
     @property
     def section(self) -> str:
-        return super(RowReader, self).section
+        return super(RowSource, self).section
 
     @property
     def per_file(self) -> int | None:

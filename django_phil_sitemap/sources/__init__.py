@@ -3,18 +3,18 @@
 from ..providers.models import ModelProvider
 from ..providers.pages import PageMaker
 from ..providers.registry import ContribEntry, Registration
-from .base import Reader
-from .contrib import contrib_reader
-from .model import ModelReader
-from .plain import PlainReader
+from .base import Source
+from .contrib import contrib_source
+from .model import ModelSource
+from .plain import PlainSource
 
 
-def reader_for(registration: Registration, pages: PageMaker) -> Reader:
+def source_for(registration: Registration, pages: PageMaker) -> Source:
     """The one place that asks what kind a provider is. It reads no row."""
     if isinstance(registration, ContribEntry):
-        return contrib_reader(registration, pages)
+        return contrib_source(registration, pages)
     provider = registration()
     provider.phil_sitemap_pages = pages
     if isinstance(provider, ModelProvider):
-        return ModelReader(provider, pages)
-    return PlainReader(provider, pages)
+        return ModelSource(provider, pages)
+    return PlainSource(provider, pages)

@@ -17,9 +17,9 @@ from ..providers.lookups import AnyQuerySet, alias, is_translated, load_translat
 from ..providers.pages import page_address
 from ..sites.site import Site, in_language
 from .dates import DateColumn, with_any_dates
+from .querysets import RowBatch, Rows, yields_instances
 from .related import load_by_batch
 from .routes import Results
-from .rows import RowBatch, Rows, yields_instances
 from .shortcuts import NeedsInstances, Shortcut, shortcut
 
 LASTMOD = "as_lastmod"

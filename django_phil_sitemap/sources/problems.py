@@ -8,14 +8,16 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.core.exceptions import FieldError
 from django.db.models import DateField
 
-from ..protocol.rules import InvalidSitemap, Limits, check_section
+from ..protocol.errors import InvalidSitemap
+from ..protocol.limits import Limits
+from ..protocol.names import check_section
 from ..protocol.values import check_changefreq, round_priority
 from ..providers.base import UrlProvider, overrides
 from ..providers.languages import Languages
 from ..providers.lookups import AnyQuerySet, is_to_many, is_translated, output_field
 from ..providers.models import ModelProvider, declares_queryset, url_fields_of
-from .routes import route_exists
-from .rows import yields_instances
+from ..rows.querysets import yields_instances
+from ..rows.routes import route_exists
 
 Messages = Iterator[CheckMessage]
 _CONTRIB_NAMES = {

@@ -10,8 +10,9 @@ from django.contrib.sitemaps import GenericSitemap, Sitemap
 from django.core.paginator import EmptyPage, Paginator
 from django.db.models import DateField, Manager, Model, QuerySet
 
+from ..protocol.errors import invalid
+from ..protocol.limits import MAX_ENTRIES
 from ..protocol.pages import Url
-from ..protocol.rules import MAX_ENTRIES, invalid
 from ..protocol.values import language_code
 from ..protocol.writer import write_urls
 from ..providers.languages import Languages, LanguageSetting, Links, language_codes
@@ -20,34 +21,34 @@ from ..providers.lookups import AnyQuerySet
 from ..providers.models import as_section
 from ..providers.pages import PageMaker, page_address
 from ..providers.registry import ContribEntry
+from ..rows.hooks import RowRules
+from ..rows.querysets import is_loaded, reads_by_key, yields_instances
 from ..sites.site import Site
-from .base import SMALL, Job, Reader, Sink, Window, Windows, range_jobs
-from .hooks import RowRules
+from .base import SMALL, Job, Sink, Source, Window, Windows, range_jobs
 from .hosts import own_rows, site_row, sitemap_for, stock_base
-from .rows import is_loaded, reads_by_key, yields_instances
-from .rowwise import RowReader
+from .rowwise import RowSource
 
 # A class that changes any of these makes its pages in a way of its own.
 _MACHINERY = ("get_urls", "_urls", "paginator", "_items", "_location", "_get", "get_domain")
 
 
-def contrib_reader(entry: ContribEntry, pages: PageMaker) -> Reader:
+def contrib_source(entry: ContribEntry, pages: PageMaker) -> Source:
     sitemap = entry.sitemap
     if callable(sitemap) and not isinstance(sitemap, type):
         entry = entry._replace(sitemap=(sitemap := sitemap()))
     if stock_base(sitemap, "wagtail.contrib.sitemaps.sitemap_generator"):
-        from .wagtail import wagtail_reader
+        from .wagtail import wagtail_source
 
-        return wagtail_reader(entry, pages)
+        return wagtail_source(entry, pages)
     cls = sitemap if isinstance(sitemap, type) else type(sitemap)
     own = {} if sitemap is cls else getattr(sitemap, "__dict__", {})
     is_stock = all(
         getattr(cls, x, None) is getattr(Sitemap, x) and x not in own for x in _MACHINERY
     )
-    return ItemReader(entry, pages) if is_stock else PagedReader(entry, pages)
+    return ItemSource(entry, pages) if is_stock else PagedSource(entry, pages)
 
 
-class ContribReader(Reader):
+class ContribSource(Source):
     def __init__(self, entry: ContribEntry, pages: PageMaker) -> None:
         super().__init__(pages)
         self._entry = entry
@@ -72,7 +73,7 @@ class ContribReader(Reader):
         return section == self.section
 
 
-class ItemReader(ContribReader, RowReader):
+class ItemSource(ContribSource, RowSource):
     """Calls a class's documented hooks itself, so it is read like a model provider."""
 
     @cached_property
@@ -151,7 +152,7 @@ class _ContribLanguages(Languages):
         return links
 
 
-class PagedReader(ContribReader, Windows):
+class PagedSource(ContribSource, Windows):
     """Runs a class through its own get_urls(), a page of its own size at a time."""
 
     @property

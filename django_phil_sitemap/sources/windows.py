@@ -18,15 +18,16 @@ from django.db import connections
 from django.db.models import BigIntegerField, CharField, ExpressionWrapper, F, Max, Min, UUIDField
 from django.db.models.functions import Cast
 
-from ..protocol.rules import MAX_ENTRIES, InvalidSitemap
+from ..protocol.errors import InvalidSitemap
+from ..protocol.limits import MAX_ENTRIES
 from ..protocol.values import check_plausible, check_time, later, w3c
 from ..protocol.writer import BARE_SIZE, NEWS_TAG
+from ..rows.querysets import Rows, plain_key
 from .base import FILL, SMALL, Job, RenderedFile, Window, Windows
-from .rows import Rows, plain_key
 from .sections import SectionField
 
 if TYPE_CHECKING:
-    from .rowwise import RowReader
+    from .rowwise import RowSource
 
 Range = tuple[Any, Any]
 _NUMBER = "phil_sitemap_window"
@@ -47,7 +48,7 @@ class _Total:
 
 
 class KeyWindows(Windows):
-    def __init__(self, reader: "RowReader") -> None:
+    def __init__(self, reader: "RowSource") -> None:
         self._reader = reader
         rules, hooks = reader.rules, reader.rules.hooks
         languages = len(rules.languages.codes)

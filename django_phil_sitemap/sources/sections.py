@@ -10,7 +10,7 @@ from django.db.models import Count, F, JSONField, Q, Value
 
 from ..providers.lookups import AnyQuerySet, is_to_many, output_field
 from ..providers.models import as_section
-from .rows import RowBatch, Rows
+from ..rows.querysets import RowBatch, Rows
 
 _VALUE = "phil_sitemap_section"
 _COLUMN = "as_section"

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from ..protocol import writer
 from ..protocol.addresses import all_start_with, resolve_all
+from ..protocol.limits import MAX_IMAGES
 from ..protocol.pages import Alternate, Url, checked_url
-from ..protocol.rules import MAX_IMAGES
 from ..protocol.values import w3c
 from ..protocol.writer import Entries
 from ..providers.languages import Links
@@ -20,8 +20,8 @@ from ..providers.models import reverse_row
 from ..providers.pages import PageMaker, as_images, is_blank
 from ..sites.site import Site, in_language
 from .hooks import LASTMOD, Hooks, each
+from .querysets import RowBatch, pick
 from .routes import Results, compile_route
-from .rows import RowBatch, pick
 
 
 class _Values(NamedTuple):
