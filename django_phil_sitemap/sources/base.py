@@ -16,6 +16,7 @@ from ..conf import conf
 from ..protocol.limits import Limits
 from ..protocol.writer import Entries
 from ..providers.pages import PageMaker
+from ..rows.dates import DateColumn
 
 # Takes a section's name, and its next pages.
 Sink = Callable[[str, Entries], object]
@@ -64,6 +65,15 @@ class Window(NamedTuple):
     number: int
 
 
+class RowShape(NamedTuple):
+    """What a source's declaration says of any one of its rows."""
+
+    pages: int = 1  # On this site, which is one for each of its languages.
+    addresses: int = 1  # In each page's entry: its own, its alternates and its image.
+    fans_out: bool = False  # Whether a row may give more pages than `pages`.
+    is_bounded: bool = True  # Whether a row never gives more than `pages` and `addresses`.
+
+
 def range_jobs(provider: str, section: str, edges: Iterable[Any], kept: bool = False) -> list[Job]:
     return [Job(provider, [section], start, stop, kept) for start, stop in pairwise(edges)]
 
@@ -93,6 +103,42 @@ class Source:
     @property
     def by_key(self) -> bool:
         return False
+
+    @property
+    def length(self) -> int | None:
+        """How many items it has, if they can be counted and sliced but have no keys.
+
+        Their positions from 0 then stand for keys, in a job's range and in what it reads.
+        """
+        return None
+
+    @property
+    def page_count(self) -> int | None:
+        """How many pages its own get_urls() has. A job's range then counts those, from 1."""
+        return None
+
+    @property
+    def row_shape(self) -> RowShape:
+        return RowShape(fans_out=True, is_bounded=False)
+
+    @property
+    def spares_hooks(self) -> bool:
+        """Whether the live index may run its hooks on no more than a few rows."""
+        return False
+
+    @property
+    def dates(self) -> "DateColumn | None":
+        """The rows' dates, if the database can give them without a hook."""
+        return None
+
+    @property
+    def dates_are_known(self) -> bool:
+        """Whether `dates` or `constant_lastmod` tells all the dates that its rows have."""
+        return False
+
+    @property
+    def constant_lastmod(self) -> Any:
+        return None
 
     @property
     def takes_keys(self) -> bool:

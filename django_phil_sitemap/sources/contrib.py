@@ -164,6 +164,10 @@ class PagedSource(ContribSource, Windows):
         return getattr(getattr(self._paginator, "object_list", None), "model", None)
 
     @property
+    def page_count(self) -> int | None:
+        return int(self._paginator.num_pages)
+
+    @property
     def windows(self) -> Windows | None:
         return self
 

@@ -13,9 +13,10 @@ from django.db.models import Model, QuerySet
 from ..protocol.writer import Entries
 from ..providers.lookups import AnyQuerySet
 from ..rows.columns import RowPages
+from ..rows.dates import DateColumn
 from ..rows.hooks import Hooks, RowRules
 from ..rows.querysets import RowBatch, Rows, reads_by_key
-from .base import FILL, Job, Sink, Source, Windows, range_jobs
+from .base import FILL, Job, RowShape, Sink, Source, Windows, range_jobs
 from .sections import SectionField
 from .windows import KeyWindows
 
@@ -86,6 +87,33 @@ class RowSource(Source):
     @cached_property
     def pages_per_row(self) -> int:
         return list(self.rules.languages.sites.values()).count(self.pages.site) or 1
+
+    @cached_property
+    def row_shape(self) -> RowShape:
+        rules = self.rules
+        languages = len(rules.languages.codes)
+        addresses = 1
+        if languages:
+            addresses += languages + 1  # The last is for x-default.
+        if rules.image_field:
+            addresses += 1
+        fans_out = "urls" in rules.hooks or rules.languages_vary
+        if self.by_key and self.rows.repeats_differ:
+            fans_out = True
+        is_bounded = not fans_out and "images" not in rules.hooks
+        return RowShape(self.pages_per_row, addresses, fans_out, is_bounded)
+
+    @property
+    def dates(self) -> DateColumn | None:
+        return self.hooks.dates
+
+    @property
+    def dates_are_known(self) -> bool:
+        return self.hooks.dates_are_known
+
+    @property
+    def constant_lastmod(self) -> Any:
+        return self.rules.constants.get("lastmod")
 
     @cached_property
     def rows_per_file(self) -> int:

@@ -191,6 +191,10 @@ class WagtailSource(RowSource, PagedSource):
         return super(RowSource, self).section
 
     @property
+    def page_count(self) -> int | None:
+        return None
+
+    @property
     def per_file(self) -> int | None:
         return min(int(self.sitemap.limit), MAX_ENTRIES)
 
