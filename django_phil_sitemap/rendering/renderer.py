@@ -239,7 +239,9 @@ def extra_sitemaps(site: Site) -> list[str]:
         for address in addresses:
             if address == site.index_url:
                 raise invalid("sitemap", address, "an index cannot list an index")
-            if not (site.owns(address) or address.startswith(site.family) or site.is_localhost):
+            if not (
+                site.owns(address) or address.startswith(site.all_base_urls) or site.is_localhost
+            ):
                 raise invalid("sitemap", address, f"it must lie under {site.directory}")
     except InvalidSitemap as error:
         raise ImproperlyConfigured(f"PHIL_SITEMAP_EXTRA_SITEMAPS is wrong. {error}") from None

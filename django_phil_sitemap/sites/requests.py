@@ -58,7 +58,7 @@ class SiteRequest(WSGIRequest):
         return self._site.scheme
 
 
-class _Errand(SiteRequest):
+class _RequestWithWork(SiteRequest):
     """A request that brings its own view."""
 
     def __init__(self, site: "Site", work: Callable[[], None]) -> None:
@@ -74,7 +74,7 @@ class _Errand(SiteRequest):
 
 def through_middleware(site: "Site", work: Callable[[], None]) -> None:
     """Calls `work` in place of the index's view."""
-    request = _Errand(site, work)
+    request = _RequestWithWork(site, work)
     set_script_prefix(unquote(site.prefix))
     handler = _handlers.fetch("all", _Handler)
     try:
@@ -112,7 +112,7 @@ class _Handler(BaseHandler):
         return match
 
 
-def _view(request: _Errand) -> HttpResponse:
+def _view(request: _RequestWithWork) -> HttpResponse:
     request.arrived = True
     request.work()
     response = HttpResponse(content_type="application/xml")
@@ -126,5 +126,5 @@ _view.login_required = False  # type: ignore[attr-defined]
 
 @receiver(got_request_exception)
 def _keep_error(request: object = None, **kwargs: object) -> None:
-    if isinstance(request, _Errand):
+    if isinstance(request, _RequestWithWork):
         request.error = request.error or sys.exc_info()[1]

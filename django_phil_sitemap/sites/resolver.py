@@ -47,8 +47,8 @@ def site_at(base_url: str) -> Site:
     if not conf.sites:
         return replace(site, needs_request=_has_context() or site != _own_site())
     known = _hosts.fetch("all", _sites_by_host).values()
-    family = next((sites[0].family for sites in known), ())
-    return replace(site, family=family, needs_request=True)
+    all_base_urls = next((sites[0].all_base_urls for sites in known), ())
+    return replace(site, all_base_urls=all_base_urls, needs_request=True)
 
 
 def current_site() -> Site:
@@ -81,7 +81,7 @@ def site_for(request: HttpRequest, is_built: Callable[[Site], bool] | None = Non
 def why_not_served(site: Site) -> str | None:
     """Why no request would be given this site's build, if that is so."""
     if conf.sites:
-        listed = site.origin + site.prefix in site.family
+        listed = site.origin + site.prefix in site.all_base_urls
         return None if listed else "it is not in PHIL_SITEMAP_SITES"
     own = _from_setting() if site.is_localhost else _own_site()
     if own and own != site:
@@ -183,10 +183,10 @@ def _sites_by_host() -> dict[str, list[Site]]:
             sites.append(Site.parse(url))
         except InvalidSitemap as error:
             logger.warning("An entry of PHIL_SITEMAP_SITES is left out. %s", error)
-    family = tuple(site.origin + site.prefix for site in sites)
+    all_base_urls = tuple(site.origin + site.prefix for site in sites)
     by_host: dict[str, list[Site]] = {}
     for site in sites:
-        listed = replace(site, family=family, needs_request=True)
+        listed = replace(site, all_base_urls=all_base_urls, needs_request=True)
         by_host.setdefault(site.host.removesuffix("."), []).append(listed)
     return by_host
 

@@ -38,7 +38,7 @@ class Site:
     origin: str
     prefix: str
     # The base URLs of all the sites of a project that has several, each ending in a slash.
-    family: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    all_base_urls: tuple[str, ...] = field(default=(), compare=False, repr=False)
     # Whether its work goes through the project's middleware, as that of one site of several does.
     needs_request: bool = field(default=False, compare=False, repr=False)
     # The URLconf of the request that asked for it, if one did.
@@ -100,7 +100,7 @@ class Site:
 
     @property
     def is_one_of_several(self) -> bool:
-        return len(self.family) > 1
+        return len(self.all_base_urls) > 1
 
     def owns(self, address: str) -> bool:
         return address.startswith(self.directory)
@@ -113,7 +113,7 @@ class Site:
         """
         if self.owns(address):
             return True
-        if versions and (any(map(self.owns, versions)) or address.startswith(self.family)):
+        if versions and (any(map(self.owns, versions)) or address.startswith(self.all_base_urls)):
             return False
         raise invalid("page", address, f"it must lie under {self.directory}, as the index does")
 

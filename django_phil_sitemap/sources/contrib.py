@@ -253,7 +253,7 @@ def contrib_address(site: Site, location: Any) -> str:
         raise invalid("page", location, rule)
     address = page_address(site, location)
     authority, slash, path = address.partition("://")[2].partition("/")
-    if authority.partition(":")[0] != site.host or address.startswith(site.family):
+    if authority.partition(":")[0] != site.host or address.startswith(site.all_base_urls):
         return address
     return site.origin + slash + path
 
