@@ -110,7 +110,7 @@ class _Outcome:
     pageless: int = 0
 
     def add(self, log: RowLog) -> None:
-        self.skipped += log.reasons[: _KEPT - len(self.skipped)]
+        self.skipped += log.skipped_rows[: _KEPT - len(self.skipped)]
         self.dropped += log.dropped_reasons[: _KEPT - len(self.dropped)]
         self.pageless += log.pageless
 

@@ -33,10 +33,7 @@ def accept(results: Iterable[Result], strict: bool) -> tuple[list[Result], list[
         accepted.append(result)
         log = result.log
         total = totals.setdefault(log.provider, RowLog(log.provider))
-        total.rows += log.rows
-        total.skipped += log.skipped
-        total.pageless += log.pageless
-        total.reasons += log.reasons[: 5 - len(total.reasons)]
+        total.merge(log)
         if strict and log.skipped:
             raise _failure(log, "has a bad row, and --strict allows none", log.reasons)
         if strict and log.dropped:

@@ -42,7 +42,7 @@ from ..protocol.values import (
 from ..protocol.video import Video
 from ..sites.site import Site, in_language
 from .languages import Languages, hreflangs_of
-from .log import BAD_ROW, RowLog
+from .log import BAD_VALUE, RowLog
 
 T = TypeVar("T")
 _SIGNED = (
@@ -60,6 +60,8 @@ class PageMaker:
         self.log = log
         self.now = now or datetime.now(UTC)
         self.zone = timezone.get_default_timezone()
+        # A refresh follows a write, which a replica may not have yet.
+        self.reads_primary = False
 
     @contextmanager
     def quietly(self) -> Iterator[None]:
@@ -179,7 +181,7 @@ class PageMaker:
             return None
         try:
             return check(value)
-        except BAD_ROW as error:
+        except BAD_VALUE as error:
             self.log.drop(page.partition("?")[0] if is_signed(page) else page, error)
             return None
 

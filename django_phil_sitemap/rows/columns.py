@@ -54,7 +54,7 @@ class RowPages:
         self._rules = hooks.rules
         self._pages = pages
         self._site = pages.site
-        self._as_values = as_values
+        self._as_values = True
         self._constants = {
             name: getattr(pages, name)(value, "") for name, value in self._rules.constants.items()
         }

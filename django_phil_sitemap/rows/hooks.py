@@ -12,7 +12,7 @@ from django.db.models import F, Model
 from django.utils.functional import Promise
 
 from ..providers.languages import Languages
-from ..providers.log import BAD_ROW
+from ..providers.log import BAD_ROW, BAD_VALUE
 from ..providers.lookups import AnyQuerySet, alias, is_translated, load_translations
 from ..providers.pages import page_address
 from ..sites.site import Site, in_language
@@ -77,7 +77,7 @@ class Hooks:
     def method(self) -> str:
         if self._queryset is None:
             return "in its own order, as one stream"
-        if not (reasons := self._reasons()):
+        if not (reasons := self.reasons()):
             return "by key, as columns"
         return f"by key, as whole rows, since {'; '.join(dict.fromkeys(reasons))}"
 
@@ -97,7 +97,7 @@ class Hooks:
             if self._shortcuts and self._trusted <= 0:
                 self._compare(rows, start, stop)
             read, size = (
-                (rows.objects, min(size, 1_000)) if self._reasons() else (rows.columns, size)
+                (rows.objects, min(size, 1_000)) if self.reasons() else (rows.columns, size)
             )
             for batch in read({**self._expressions(), **also}, size, start, stop):
                 self._trusted -= len(batch.keys)
@@ -130,7 +130,7 @@ class Hooks:
             results, errors = self._shortcuts[name].run(batch.columns, count)
         except NeedsInstances as reason:
             results, errors = [None] * count, dict.fromkeys(range(count), reason)
-        for place in [place for place, error in errors.items() if not isinstance(error, BAD_ROW)]:
+        for place in [place for place, error in errors.items() if not isinstance(error, BAD_VALUE)]:
             # Only the real row can say whether this is the hook's own failure.
             del errors[place]
             real = self._queryset.filter(pk=batch.keys[place])[:1]  # type: ignore[union-attr]
@@ -160,7 +160,7 @@ class Hooks:
         self._shortcuts.pop("lastmod", None)
         return dates
 
-    def _reasons(self) -> list[str]:
+    def reasons(self) -> list[str]:
         reasons = [*self._obstacles.values(), *(f"{x} is translated" for x in self.translated)]
         return reasons or ["prepare() takes the rows"] * bool(self.rules.prepare)
 

@@ -11,12 +11,16 @@ from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from django.core.checks import CheckMessage
+from django.db import router
+from django.db.models import Manager, QuerySet
 
 from ..conf import conf
 from ..protocol.limits import Limits
 from ..protocol.writer import Entries
 from ..providers.pages import PageMaker
 from ..rows.dates import DateColumn
+from ..rows.querysets import is_loaded
+from .hosts import own_rows
 
 # Takes a section's name, and its next pages.
 Sink = Callable[[str, Entries], object]
@@ -90,6 +94,13 @@ class Source:
         self.name = pages.log.provider
         self.live = False
 
+    def own_items(self, items: Any) -> Any:
+        """What get_queryset() or items() gave, as this site and this job must read it."""
+        items = own_rows(items.all() if isinstance(items, Manager) else items, self.pages.site)
+        if self.pages.reads_primary and isinstance(items, QuerySet) and not is_loaded(items):
+            return items.using(vars(items)["_db"] or router.db_for_write(items.model))
+        return items
+
     @property
     def model(self) -> Any:
         """The model whose rows it lists, if that is known."""
@@ -138,6 +149,10 @@ class Source:
 
     @property
     def constant_lastmod(self) -> Any:
+        return None
+
+    def newest_lastmod(self, section: str, start: Any, stop: Any) -> str | None:
+        """The newest date of a range as W3C text, where it is cheap to ask only for dates."""
         return None
 
     @property

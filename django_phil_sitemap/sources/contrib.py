@@ -8,12 +8,12 @@ from typing import Any
 from django.conf import settings
 from django.contrib.sitemaps import GenericSitemap, Sitemap
 from django.core.paginator import EmptyPage, Paginator
-from django.db.models import DateField, Manager, Model, QuerySet
+from django.db.models import DateField, Model, QuerySet
 
 from ..protocol.errors import invalid
 from ..protocol.limits import MAX_ENTRIES
 from ..protocol.pages import Url
-from ..protocol.values import language_code
+from ..protocol.values import language_code, newest, w3c
 from ..protocol.writer import write_urls
 from ..providers.languages import Languages, LanguageSetting, Links, language_codes
 from ..providers.log import BAD_ROW
@@ -21,11 +21,11 @@ from ..providers.lookups import AnyQuerySet
 from ..providers.models import as_section
 from ..providers.pages import PageMaker, page_address
 from ..providers.registry import ContribEntry
-from ..rows.hooks import RowRules
+from ..rows.hooks import RowRules, each
 from ..rows.querysets import is_loaded, reads_by_key, yields_instances
 from ..sites.site import Site
 from .base import SMALL, Job, Sink, Source, Window, Windows, range_jobs
-from .hosts import own_rows, site_row, sitemap_for, stock_base
+from .hosts import site_row, sitemap_for, stock_base
 from .rowwise import RowSource
 
 # A class that changes any of these makes its pages in a way of its own.
@@ -78,9 +78,35 @@ class ItemSource(ContribSource, RowSource):
 
     @cached_property
     def source(self) -> AnyQuerySet | Iterable[Any]:
-        items = self.sitemap.items()
-        found: Iterable[Any] = items.all() if isinstance(items, Manager) else items
-        return own_rows(found, self.pages.site)
+        return self.own_items(self.sitemap.items())  # type: ignore[no-any-return]
+
+    @cached_property
+    def length(self) -> int | None:
+        items: Any = self.source
+        if self.by_key or isinstance(items, Mapping) or not hasattr(items, "__getitem__"):
+            return None
+        return Paginator(items, 1).count
+
+    @property
+    def spares_hooks(self) -> bool:
+        return not self.by_key or bool(self.hooks.reasons())
+
+    def newest_lastmod(self, section: str, start: Any, stop: Any) -> str | None:
+        lastmod = self.rules.hooks.get("lastmod")
+        latest = getattr(self.sitemap.get_latest_lastmod, "__func__", None)
+        if lastmod is None or latest is not Sitemap.get_latest_lastmod:
+            return None
+        if self.by_key:
+            if self.rows.count_to(SMALL) >= SMALL:
+                return None
+            items = list(self.rows.within(self.rows.queryset, start, stop))
+        elif isinstance(self.source, list | tuple) or (self.length or SMALL) < SMALL:
+            items = list(self.stream(start, stop))
+        else:
+            return None
+        with self.pages.quietly():
+            moments = [self.pages.lastmod(value, "") for value in each(lastmod, items)[0]]
+        return newest(w3c(moment) for moment in moments if moment)
 
     @cached_property
     def by_key(self) -> bool:
@@ -119,14 +145,15 @@ class ItemSource(ContribSource, RowSource):
             hooks["languages"], rules.languages_vary = wanted, bool(sitemap.languages)
         return rules
 
-    def stream(self) -> Iterable[Any]:
+    def stream(self, start: Any = None, stop: Any = None) -> Iterable[Any]:
         items: Any = self.source
-        if is_loaded(items):
-            return list(items)
-        if isinstance(items, (QuerySet, Mapping)) or not hasattr(items, "__getitem__"):
+        if self.length is None:
             return super().stream()
+        first, end = start or 0, self.length if stop is None else min(stop, self.length)
+        if isinstance(items, QuerySet) and not is_loaded(items):
+            return items[first:end].iterator(1_000) if first < end else ()
         # Contrib only counts and slices its items, and a search result may offer no more.
-        return (item for page in Paginator(items, 5_000) for item in page.object_list)
+        return (x for at in range(first, end, 5_000) for x in items[at : min(at + 5_000, end)])
 
 
 class _ContribLanguages(Languages):
@@ -198,7 +225,7 @@ class PagedSource(ContribSource, Windows):
     @cached_property
     def _paginator(self) -> Any:
         sitemap, items = self.sitemap, self.sitemap.items
-        vars(sitemap)["items"] = lambda: _totally_ordered(own_rows(items(), self.pages.site))
+        vars(sitemap)["items"] = lambda: _totally_ordered(self.own_items(items()))
         sitemap.protocol = self.pages.site.scheme
         # Some classes learn their site in get_urls(), so that runs before the pages are counted.
         self._first = self._get_urls(1)

@@ -32,7 +32,6 @@ from ..providers.pages import PageMaker
 from ..rows.hooks import RowRules
 from ..rows.querysets import reads_by_key, yields_dicts, yields_instances
 from .base import Job, Sink
-from .hosts import own_rows
 from .plain import PlainSource
 from .problems import Messages, class_problems, model_problems, queryset_problems
 from .rowwise import RowSource
@@ -57,7 +56,7 @@ class ModelSource(RowSource):
                 f"get_queryset() must return a QuerySet, not {type(queryset).__name__}. "
                 "For other sources, subclass UrlProvider."
             )
-        return own_rows(queryset.all(), self.pages.site)
+        return self.own_items(queryset.all())  # type: ignore[no-any-return]
 
     @cached_property
     def by_key(self) -> bool:
@@ -170,7 +169,7 @@ class ModelSource(RowSource):
         self.by_key = False
         super().read(Job(self.name, [wanted] if wanted else None), add, as_values=True)
 
-    def stream(self) -> Iterable[Any]:
+    def stream(self, start: Any = None, stop: Any = None) -> Iterable[Any]:
         queryset, query, provider = self.source, self.source.query, self.provider
         if query.combinator:
             return queryset.iterator(chunk_size=1_000)

@@ -187,7 +187,7 @@ class RowSource(Source):
                 self.hooks.prepare(batch)
                 yield from pages.write(batch)
 
-    def stream(self) -> Iterable[Any]:
+    def stream(self, start: Any = None, stop: Any = None) -> Iterable[Any]:
         """The rows of a source that cannot be read by key, in its own order."""
         source = self.source
         return source.iterator(chunk_size=1_000) if isinstance(source, QuerySet) else source
@@ -197,12 +197,13 @@ class RowSource(Source):
 
     def _read_stream(self, job: Job, sink: Sink, as_values: bool) -> None:
         pages = RowPages(self.hooks, self.pages, as_values)
-        stream, seen = iter(self.stream()), 0
+        stream, seen = iter(self.stream(job.start, job.stop)), job.start or 0
         wanted, chosen = job.sections, set(job.keys or ())
         if chosen:
             stream = (row for row in stream if getattr(row, "pk", None) in chosen)
         while objects := list(islice(stream, 1_000)):
             keys = [getattr(row, "pk", f"number {n}") for n, row in enumerate(objects, seen + 1)]
+            position = {key: n for n, key in enumerate(keys, seen)}
             batch, seen = RowBatch(keys, {}, objects), seen + len(objects)
             self.hooks.prepare(batch)
             places: dict[str, list[int]] = {}
@@ -211,7 +212,8 @@ class RowSource(Source):
                     places.setdefault(section, []).append(place)
             for section in places.keys() if wanted is None else places.keys() & set(wanted):
                 for entries in pages.write(replace(batch.only(places[section]), errors={})):
-                    sink(section, entries._replace(keys=None))
+                    positions = [position[key] for key in entries.keys or ()]
+                    sink(section, entries._replace(keys=None if self.length is None else positions))
 
     def _jobs(self, section: str, starts: Sequence[Any], keys: Sequence[Any] = ()) -> list[Job]:
         """A section's jobs, in the last build's ranges. Given keys, only those that hold them."""

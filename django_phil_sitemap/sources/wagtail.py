@@ -200,7 +200,7 @@ class WagtailSource(RowSource, PagedSource):
 
     @cached_property
     def source(self) -> AnyQuerySet:
-        items = self.sitemap.items()
+        items = self.own_items(self.sitemap.items())
         if not isinstance(items, QuerySet) or not reads_by_key(items):
             keys = [page.pk for page in items]
             items = self._base.objects.filter(pk__in=keys).defer_streamfields().specific()

@@ -266,7 +266,7 @@ def test_values_that_are_left_out_are_reported_and_fail_only_a_strict_build():
     report = build_sitemaps()
     assert (report.pages, report.dropped, report.skipped) == (30, 25, 0)
     said = command()
-    assert "left out of their pages: 25." in said and said.count("Left out a value of") == 20
+    assert "left out of their pages: 25." in said and said.count("Left out a value of") == 1
     with pytest.raises(BuildError, match=r"has a bad value, and --strict.*\n.*/s/a6/"):
         build_sitemaps(strict=True)
 
