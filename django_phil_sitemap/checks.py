@@ -18,8 +18,10 @@ from .providers.base import UrlProvider, dotted_path
 from .providers.log import RowLog
 from .providers.pages import PageMaker
 from .rendering.renderer import extra_sitemaps
+from .sites.patterns import site_patterns
 from .sites.resolver import site_at
 from .sites.site import Site, default_language
+from .sites.urlconfs import has_other_urlconfs, import_sitemaps
 from .sources import source_for
 from .sources.base import Source
 from .sources.problems import Messages, message
@@ -104,7 +106,7 @@ def _urls() -> Messages:
         try:
             path = reverse("phil_sitemap:index")
         except NoReverseMatch:
-            if not _has_other_urlconfs():
+            if not has_other_urlconfs():
                 yield message("W002", "The sitemap's URLs are not included.", f"{hint}.")
             return
         if path.startswith(f"/{default_language()}/") or _depends_on_language(path):
@@ -116,11 +118,6 @@ def _urls() -> Messages:
         elif any(map(_is_shadowed, (path, "/sitemap-section.xml"))):
             problem = "An earlier URL pattern answers the sitemap's addresses."
             yield message("W006", problem, "Remove the old sitemap view, or move the include up.")
-
-
-def _has_other_urlconfs() -> bool:
-    """Whether django-hosts or django-tenants may give a site a URLconf that is not the root one."""
-    return any(getattr(settings, name, None) for name in ("ROOT_HOSTCONF", "PUBLIC_SCHEMA_URLCONF"))
 
 
 def _depends_on_language(path: str) -> bool:
@@ -142,7 +139,7 @@ def _login() -> Messages:
 
 
 def _providers() -> Messages:
-    registry.discover()
+    import_sitemaps()
     left_out = conf.exclude_providers
     declared: dict[str, list[tuple[type[UrlProvider], Source]]] = {}
     site = Site("http://localhost", "/")
@@ -154,7 +151,7 @@ def _providers() -> Messages:
             reader = source_for(cls, PageMaker(site, RowLog(name)))
             for problem in reader.declared_problems():
                 # Another host's URLconf may have the pattern.
-                if problem.id != "phil_sitemap.E106" or not (cls.sites or _has_other_urlconfs()):
+                if problem.id != "phil_sitemap.E106" or not (cls.sites or has_other_urlconfs()):
                     problem.obj = name
                     yield problem
             if (section := reader.declared_section) and not cls.sites:
@@ -168,11 +165,25 @@ def _providers() -> Messages:
 
 
 def _provider_sites() -> Messages:
-    known = [] if isinstance(conf.sites, str) else conf.sites or []
+    hint = 'List hosts or base URLs, such as "docs.example.com".'
+    known = _known_sites()
+    for name, sites in registry.declared_sites():
+        try:
+            patterns = site_patterns(sites)
+        except InvalidSitemap as error:
+            yield message("E111", f"{name}: {error}", hint)
+            continue
+        for pattern in patterns:
+            if known and not any(map(pattern.matches, known)):
+                problem = f"sites has {pattern.text!r}, which is none of the project's sites."
+                yield message("W015", f"{name}: {problem}", hint)
+
+
+def _known_sites() -> list[Site]:
+    urls = [] if isinstance(conf.sites, str) else conf.sites or []
     with suppress(InvalidSitemap):  # That is E001.
-        for name, problem, is_error in registry.sites_problems(list(map(Site.parse, known))):
-            hint = 'List hosts or base URLs, such as "docs.example.com".'
-            yield message("E111" if is_error else "W015", f"{name}: {problem}", hint)
+        return list(map(Site.parse, urls))
+    return []
 
 
 def _shared_section(section: str, providers: list[tuple[type[UrlProvider], Source]]) -> Messages:

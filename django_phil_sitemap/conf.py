@@ -144,6 +144,11 @@ def login_is_required() -> bool:
     )
 
 
+def hide_password(text: str) -> str:
+    """An address that is fit to show, however wrong it is. A password can hold any character."""
+    return re.sub(r"(?s)\A([^@]*?://)?.*@", r"\1***@", text)
+
+
 def _get(name: str, default: object = None) -> Any:
     value = getattr(settings, PREFIX + name, None)
     return default if value is None else value

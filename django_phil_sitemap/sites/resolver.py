@@ -142,7 +142,7 @@ def _from_host(request: HttpRequest, is_built: Callable[[Site], bool] | None) ->
         usual = (Site.parse(f"{scheme}://{host}{script}") for scheme in (request.scheme, "https"))
         site = next(filter(is_built, usual), None)
     site = site or Site.parse(f"{request.scheme}://{host}:{port}{script}")
-    return replace(site, needs_request=True) if conf.site_context else site
+    return replace(site, needs_request=_has_context())
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,102 +1,80 @@
-"""A site's address, and the fixed surroundings in which its providers run."""
+"""A site, and the fixed surroundings in which its providers run."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.urls import (
     LocalePrefixPattern,
-    NoReverseMatch,
     URLResolver,
     get_resolver,
     get_script_prefix,
     get_urlconf,
-    reverse,
     set_script_prefix,
     set_urlconf,
 )
 from django.utils import timezone, translation
 from django.utils.functional import cached_property
 
-from ..protocol.addresses import canonical, resolve
 from ..protocol.errors import invalid
 from ..protocol.names import public_name
 from ..protocol.pages import Url, check_url
-from .context import as_site, urlconf_of
+from .base_url import INDEX_NAME, BaseUrl, index_path
+from .requests import as_request
+from .threads import on_own_thread
 
+
+class Visit(NamedTuple):
+    """The request that as_site() has made to a site, and the URLconf that it was given."""
+
+    site: "Site"
+    urlconf: Any
+    # A forked process has new connections, which the middleware has not seen.
+    process: int
+
+
+current_visit: ContextVar[Visit | None] = ContextVar("current_visit", default=None)
 pinned_site: ContextVar["Site | None"] = ContextVar("pinned_site", default=None)
 
 
 @dataclass(frozen=True)
-class Site:
-    origin: str
-    prefix: str
+class Site(BaseUrl):
     # The base URLs of all the sites of a project that has several, each ending in a slash.
     all_base_urls: tuple[str, ...] = field(default=(), compare=False, repr=False)
-    # Whether its work goes through the project's middleware, as that of one site of several does.
+    # Whether only the middleware can tell it from other sites, so its request must get through.
     needs_request: bool = field(default=False, compare=False, repr=False)
     # The URLconf of the request that asked for it, if one did.
     urlconf: Any = field(default=None, compare=False, repr=False)
 
-    @classmethod
-    def parse(cls, base_url: object) -> "Site":
-        address = canonical(base_url, allow_localhost=True)
-        if "?" in address or "#" in address:
-            raise invalid("base URL", base_url, "it must have no query or fragment")
-        parts = urlsplit(address)
-        path = parts.path.rstrip("/") or (settings.FORCE_SCRIPT_NAME or "").rstrip("/")
-        return cls(f"{parts.scheme}://{parts.netloc}", path + "/")
-
-    @cached_property
-    def base_url(self) -> str:
-        return self.origin + self.prefix[:-1]
-
-    @cached_property
-    def scheme(self) -> str:
-        return self.origin.partition("://")[0]
-
-    @cached_property
-    def domain(self) -> str:
-        return self.origin.partition("://")[2]
-
-    @cached_property
-    def host(self) -> str:
-        return self.domain.partition(":")[0]
-
-    @cached_property
-    def port(self) -> str:
-        """Empty for the scheme's default."""
-        return self.domain.partition(":")[2]
-
-    @cached_property
-    def is_localhost(self) -> bool:
-        return self.host.removesuffix(".").rpartition(".")[2] == "localhost"
-
     @cached_property
     def index_url(self) -> str:
-        if self.needs_request and not self.urlconf:
+        if self.needs_request and not self.urlconf and not self.is_being_visited():
             # A site that the middleware turns away can still be named, and unpublished.
             with suppress(ImproperlyConfigured):
-                return self.address(as_site(self, _index_path))
+                return on_own_thread(self._index_url_by_request)
+        return self._index_url()
+
+    def _index_url(self) -> str:
         with self.pinned():
-            return self.address(_index_path())
+            return self.address(index_path())
+
+    def _index_url_by_request(self) -> str:
+        return as_request(self, lambda: replace(self, urlconf=get_urlconf())._index_url()).result()
 
     @cached_property
     def directory(self) -> str:
         """What the address of every page must start with."""
-        return self.index_url.removesuffix("sitemap.xml")
+        return self.index_url.removesuffix(INDEX_NAME)
 
     def file_url(self, name: str) -> str:
         return self.directory + public_name(name)
-
-    def address(self, location: object) -> str:
-        return resolve(self.origin, self.prefix, location, self.is_localhost)
 
     @property
     def is_one_of_several(self) -> bool:
@@ -126,13 +104,18 @@ class Site:
             or self.lists(url.loc, [alternate.href for alternate in url.alternates])
         ]
 
+    def is_being_visited(self) -> bool:
+        """Whether the caller is inside as_site() for this site."""
+        visit = current_visit.get()
+        return visit is not None and visit.site == self and visit.process == os.getpid()
+
     @contextmanager
     def pinned(self) -> Iterator[None]:
         """Fix all that a request could otherwise change, so output never depends on who asked."""
         urlconf, prefix = get_urlconf(), get_script_prefix()
         token = pinned_site.set(self)
         try:
-            set_urlconf(urlconf_of(self))
+            set_urlconf(self._known_urlconf())
             set_script_prefix("/")
             if not self._is_mounted():
                 set_script_prefix(unquote(self.prefix))
@@ -144,45 +127,17 @@ class Site:
             set_urlconf(urlconf)
             pinned_site.reset(token)
 
+    def _known_urlconf(self) -> Any:
+        visit = current_visit.get()
+        # The domain of another language has the routes of the site that links to it.
+        known = visit if visit and (visit.site == self or not self.urlconf) else self
+        return known.urlconf or getattr(settings, "ROOT_URLCONF", None)
+
     def _is_mounted(self) -> bool:
         """Whether the site's own URLconf has its path in it, as a tenant in a subfolder's does."""
         if self.prefix == "/" or get_urlconf() == getattr(settings, "ROOT_URLCONF", None):
             return False
-        return _index_path().startswith(self.prefix)
-
-
-class SitePattern(NamedTuple):
-    """An entry of `sites`. A bare host stands for every site on it, and anything else for one."""
-
-    text: str
-    site: Site
-
-    def matches(self, site: Site) -> bool:
-        if site.host.removesuffix(".") != self.site.host.removesuffix("."):
-            return False
-        is_host = ":" not in self.text and "/" not in self.text.strip("/")
-        return is_host or (site.port, site.prefix) == (self.site.port, self.site.prefix)
-
-
-def site_patterns(sites: object) -> list[SitePattern] | None:
-    """The value of `sites`, which is None for every site."""
-    if sites is None:
-        return None
-    entries = [sites] if hasattr(sites, "encode") else sites
-    if not isinstance(entries, Collection) or not all(hasattr(e, "encode") for e in entries):
-        raise invalid("sites", sites, 'use a list of hosts or base URLs, such as ["example.com"]')
-    texts = [str(entry).strip() for entry in entries]
-    return [
-        SitePattern(text, Site.parse(text if "://" in text else f"https://{text.lstrip('/')}"))
-        for text in texts
-    ]
-
-
-def _index_path() -> str:
-    # A project that only exports its files need not include the URLs.
-    with suppress(NoReverseMatch):
-        return reverse("phil_sitemap:index")
-    return "sitemap.xml"
+        return index_path().startswith(self.prefix)
 
 
 def default_language() -> str:

@@ -3,12 +3,16 @@ import sys
 import pytest
 
 from django_phil_sitemap import build_sitemaps, list_urls
-from django_phil_sitemap.providers import registry
+from django_phil_sitemap.sites import urlconfs
 
 from ..helpers import articles, command, get, locs, model, plain
 
 pytestmark = pytest.mark.django_db(transaction=True)
 WWW, DOCS = "https://www.example.com", "https://docs.example.com"
+MIDDLEWARE = [
+    "django_hosts.middleware.HostsRequestMiddleware",
+    "django_hosts.middleware.HostsResponseMiddleware",
+]
 EXPECTED = {
     WWW + "/sitemap.xml": [WWW + "/s/a1/", WWW + "/s/a2/", WWW + "/jobs/"],
     DOCS + "/v1/sitemap.xml": [
@@ -22,13 +26,10 @@ EXPECTED = {
 @pytest.fixture(autouse=True)
 def two_hosts(settings):
     settings.PHIL_SITEMAP_BASE_URL, settings.PHIL_SITEMAP_SITES = None, [DOCS, WWW]
-    settings.MIDDLEWARE = [
-        "django_hosts.middleware.HostsRequestMiddleware",
-        "django_hosts.middleware.HostsResponseMiddleware",
-    ]
+    settings.MIDDLEWARE = MIDDLEWARE
     # Each test starts as a process that has not yet been asked for the second host.
     sys.modules.pop("tests.packages.hosts.docs.sitemaps", None)
-    registry._discover.cache_clear()
+    urlconfs._import_once.cache_clear()
     articles(2)
     model(url_name="by-slug", url_fields=("slug",))
     plain("jobs", ["/jobs/"], sites=["www.example.com"])
@@ -60,3 +61,39 @@ def test_with_no_list_of_sites_the_request_and_base_url_agree(settings):
     live = get("/v1/sitemap-articles.xml", host="docs.example.com").content
     expected = [url.loc for url in list_urls(base_url="http://docs.example.com")]
     assert locs(live) == expected[:2] == [f"http://docs.example.com/v1/read/a{n}/" for n in (1, 2)]
+
+
+def test_what_the_root_urlconf_registers_stays_on_its_host(project):
+    project.write("sitemaps.py", "")
+    project.write(
+        "urls.py",
+        """
+        from django.contrib.sitemaps import GenericSitemap
+        from django_phil_sitemap import register_contrib_sitemaps
+        from tests.testapp.models import Article
+        from tests.urls import urlpatterns
+
+        register_contrib_sitemaps({"articles": GenericSitemap({"queryset": Article.objects.all()})})
+        """,
+    )
+    project.write(
+        "hosts.py",
+        """
+        from django_hosts import host
+        host_patterns = [
+            host("docs", "tests.packages.hosts.docs.urls", name="docs"),
+            host("www", "urls", name="www"),
+        ]
+        """,
+    )
+    project.configure(ROOT_HOSTCONF="hosts", DEFAULT_HOST="www", PARENT_HOST="example.com")
+    project.configure(MIDDLEWARE=MIDDLEWARE, PHIL_SITEMAP_BASE_URL=None)
+    project.configure(PHIL_SITEMAP_SITES=[WWW, DOCS])
+    project.fill(1)
+    listed = project.python(
+        f"""
+        from django_phil_sitemap import list_urls
+        print(*(url.loc for site in {[WWW, DOCS]} for url in list_urls(base_url=site)))
+        """
+    )
+    assert listed.stdout.split() == [WWW + "/s/a1/", DOCS + "/v1/contents/"]

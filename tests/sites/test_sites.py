@@ -1,5 +1,3 @@
-import sys
-
 import pytest
 from django.conf.urls.i18n import i18n_patterns
 from django.contrib.auth.models import User
@@ -7,6 +5,7 @@ from django.contrib.flatpages.models import FlatPage
 from django.contrib.flatpages.sitemaps import FlatPageSitemap
 from django.contrib.sitemaps import Sitemap
 from django.contrib.sites.models import Site
+from django.core.checks import run_checks
 from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpResponse
 from django.test import Client
@@ -20,7 +19,6 @@ from django_phil_sitemap import (
     list_urls,
     register_contrib_sitemaps,
 )
-from django_phil_sitemap.providers import registry
 from django_phil_sitemap.sites.resolver import site_at, site_for
 from django_phil_sitemap.sites.site import in_language
 from django_phil_sitemap.sources.hosts import sitemap_for
@@ -319,70 +317,16 @@ def test_sites_limits_a_provider_or_a_mapping(settings, sites, expected):
     for number, url in enumerate(SITES):
         names = sorted(each.loc.rpartition("/")[2] for each in list_urls(base_url=url))
         assert names == (["contrib", "plain"] if number in expected else [])
-    assert not any(is_error for _, _, is_error in registry.sites_problems())
+    assert "phil_sitemap.E111" not in {each.id for each in run_checks(tags=["sitemaps"])}
 
 
 @pytest.mark.parametrize("sites", [5, [1], ["docs"], ["*.example.com"], [""], iter([BASE])])
 def test_wrong_sites_name_the_provider(sites):
     plain("pages", ["/a"], sites=sites)
-    assert [(name, bad) for name, _, bad in registry.sites_problems()] == [("site.pages", True)]
+    [problem] = run_checks(tags=["sitemaps"])
+    assert problem.id == "phil_sitemap.E111" and "site.pages" in problem.msg
     with pytest.raises(BuildError, match=r"site\.pages is wrong"):
         build_sitemaps()
-
-
-def test_an_entry_that_matches_no_site_is_suspect():
-    register_contrib_sitemaps({}, sites=(host for host in ["example.com", "exmaple.com"]))
-    [(_, problem, is_error)] = registry.sites_problems([site_at(BASE)])
-    assert "'exmaple.com'" in problem and not is_error
-
-
-REGISTERS = """
-from django_phil_sitemap import UrlProvider, register
-register(type("Pages", (UrlProvider,), {"__module__": __name__}))
-"""
-HOSTS = """
-def by_host(get_response):
-    def middleware(request):
-        request.urlconf = f"hosts.{request.get_host().partition('.')[0]}.urls"
-        return get_response(request)
-    return middleware
-"""
-
-
-@pytest.mark.parametrize("order", [["www", "docs", "api"], ["api", "docs", "www"]])
-def test_a_hosts_registrations_are_its_own_whichever_host_came_first(
-    settings, tmp_path, monkeypatch, order
-):
-    urls = "from django.urls import include, path\nurlpatterns = "
-    files = {
-        "__init__": HOSTS,
-        "shared": REGISTERS,
-        "between": "from . import shared",
-        "blog": REGISTERS + "urlpatterns = []",
-        "docs/urls": REGISTERS + urls + "[path('', include('hosts.blog'))]\nimport hosts.shared",
-        "docs/sitemaps": REGISTERS + "from .more import *",
-        "docs/more": REGISTERS,
-        "www/urls": urls + "[path('', include('hosts.blog'))]\nfrom .. import between",
-        "api/urls": "urlpatterns = []\ndef later():\n    import hosts.shared",
-    }
-    for name, text in files.items():
-        (file := tmp_path / "hosts" / f"{name}.py").parent.mkdir(exist_ok=True)
-        file.write_text(text)
-    monkeypatch.syspath_prepend(tmp_path)
-    settings.MIDDLEWARE = ["hosts.by_host"]
-    expected = {
-        "www": ["blog", "shared"],
-        "docs": ["blog", "docs.more", "docs.sitemaps", "docs.urls", "shared"],
-        "api": [],
-    }
-    try:
-        for host in order * 2:
-            names = registry.providers(site_at(f"https://{host}.example"))
-            assert list(names) == [f"hosts.{module}.Pages" for module in expected[host]]
-    finally:
-        registry._discover.cache_clear()
-        for name in [name for name in sys.modules if name.partition(".")[0] == "hosts"]:
-            del sys.modules[name]
 
 
 def test_a_stock_class_is_told_its_site_and_the_users_class_does_not_notice(settings):

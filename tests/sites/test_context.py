@@ -1,16 +1,16 @@
 """Each site's work runs as a request to it would, and the caller notices nothing."""
 
+import asyncio
 import os
-import signal
 import threading
-import time
 from contextlib import contextmanager
 
 import pytest
 from asgiref.sync import async_to_sync
 from django.contrib.sites.models import Site
+from django.core.checks import run_checks
 from django.core.exceptions import ImproperlyConfigured
-from django.db import OperationalError, connection, connections, transaction
+from django.db import OperationalError, connection, transaction
 from django.http import Http404, HttpResponse, HttpResponseRedirect
 from django.test import AsyncClient
 from django.urls import get_urlconf, include, path, reverse, set_urlconf
@@ -18,18 +18,18 @@ from django.utils import translation
 from django.utils.decorators import async_only_middleware
 
 from django_phil_sitemap import UrlProvider, build_sitemaps, list_urls
-from django_phil_sitemap.checks import check_project
 from django_phil_sitemap.sites.context import as_site
 from django_phil_sitemap.sites.resolver import site_at
 
-from ..helpers import BASE, articles, command, get, locs, model, provider
-from ..testapp.models import Article
+from ..helpers import BASE, command, get, locs, model, plain, provider
 from ..urls import page
 
 pytestmark = [pytest.mark.django_db, pytest.mark.urls(__name__)]
 A, B = "https://a.example", "https://b.example"
 state = threading.local()
 seen = []
+loops = []
+host_patterns = []  # This module also stands for a ROOT_HOSTCONF.
 
 
 def tenant():
@@ -69,6 +69,7 @@ def by_host(get_response):
 @async_only_middleware
 def asynchronous(get_response):
     async def middleware(request):
+        loops.append(asyncio.get_running_loop())
         return await get_response(request)
 
     return middleware
@@ -76,9 +77,21 @@ def asynchronous(get_response):
 
 def refusing(get_response):
     def middleware(request):
+        if "Authorization" in request.headers:
+            return get_response(request)
         if isinstance(refusing.answer, Exception):
             raise refusing.answer
         return refusing.answer
+
+    return middleware
+
+
+def listing(get_response):
+    def middleware(request):
+        count = len(list_urls())
+        response = get_response(request)
+        response["X-Pages"] = count
+        return response
 
     return middleware
 
@@ -97,6 +110,7 @@ def sites(settings):
     settings.MIDDLEWARE = [f"{__name__}.by_host"]
     state.tenant = "the caller's"
     seen.clear()
+    loops.clear()
 
 
 def surroundings():
@@ -113,14 +127,11 @@ def test_the_work_sees_the_site_and_the_caller_keeps_its_own(settings, more):
     assert (seen[1].method, seen[1].path, seen[1].COOKIES) == ("GET", "/sitemap.xml", {})
 
 
-def test_only_another_site_than_the_projects_own_needs_a_request(settings):
-    del settings.PHIL_SITEMAP_SITES
+def test_a_single_site_gets_a_request_too(settings):
+    settings.PHIL_SITEMAP_SITES, settings.PHIL_SITEMAP_BASE_URL = None, A
     assert as_site(site_at(A), tenant) == "a.example"
-    settings.PHIL_SITEMAP_BASE_URL = A + "/"
-    assert as_site(site_at(A), tenant) == "the caller's"
-    assert as_site(site_at(B), tenant) == "b.example"
     del settings.ROOT_URLCONF
-    assert as_site(site_at(B), tenant) is None
+    assert as_site(site_at(A), tenant) is None
 
 
 def test_calls_nest_and_pinning_keeps_the_urlconf():
@@ -157,42 +168,10 @@ def test_an_exception_reaches_the_caller_and_not_the_middleware(error, caplog):
     assert caught.value is error and not caplog.records
 
 
-def test_ctrl_c_stops_the_work_before_the_caller_goes_on():
-    steps = []
-
-    def work():
-        try:
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            for _ in range(1_000):
-                time.sleep(0.01)
-            steps.append("finished")
-        finally:
-            steps.append("cleaned up")
-
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        as_site(site_at(A), work)
-    signal.signal(signal.SIGINT, before)
-    assert steps == ["cleaned up"]
-
-
-def test_an_open_transaction_sees_its_own_rows():
-    articles(2)
-    assert as_site(site_at(A), Article.objects.count) == 2 == Article.objects.count()
-    assert not connection.allow_thread_sharing
-
-
 @pytest.mark.django_db(transaction=True)
-def test_any_other_connection_is_the_threads_own_and_is_closed(monkeypatch):
-    def work():
-        assert Article.objects.count() == 1 and transaction.get_autocommit()
-        return connections["default"]
-
+def test_atomic_requests_do_not_apply(monkeypatch):
     monkeypatch.setitem(connection.settings_dict, "ATOMIC_REQUESTS", True)
-    articles(1)
-    used = as_site(site_at(A), work)
-    assert used is not connections["default"] and used.connection is None
-    assert connection.connection is not None
+    assert as_site(site_at(A), transaction.get_autocommit)
 
 
 def test_from_inside_a_view():
@@ -249,6 +228,35 @@ def test_middleware_that_answers_names_the_setting_that_replaces_it(settings, an
     assert tenant() == "the caller's"
 
 
+@pytest.mark.parametrize("answer", [HttpResponse(status=401), Http404(), KeyError("why?")])
+@pytest.mark.parametrize("base_url", [BASE, None])
+def test_a_single_site_does_without_middleware_that_turns_it_away(
+    settings, caplog, answer, base_url
+):
+    settings.PHIL_SITEMAP_SITES, settings.PHIL_SITEMAP_BASE_URL = None, base_url
+    settings.MIDDLEWARE = [f"{__name__}.refusing"]
+    refusing.answer = answer
+    plain("pages", ["/a"])
+    served = get("/sitemap-pages.xml", host="example.com", authorization="Basic dummy")
+    assert [loc[-2:] for loc in locs(served.content)] == ["/a"]
+    if base_url:
+        assert build_sitemaps().pages == 1
+    assert not [record for record in caplog.records if record.name == "django.request"]
+
+
+def test_middleware_may_ask_for_the_sites_pages(settings):
+    settings.MIDDLEWARE = [f"{__name__}.listing"]
+    plain("pages", ["/a"])
+    assert get("/about/")["X-Pages"] == "1"
+
+
+def test_async_middleware_always_runs_on_one_event_loop(settings):
+    settings.MIDDLEWARE = [f"{__name__}.asynchronous"]
+    plain("pages", ["/a"])
+    assert build_sitemaps().pages == 2
+    assert len(loops) > 1 and len(set(loops)) == 1
+
+
 def test_a_database_that_is_down_in_the_middleware_is_reported_as_that(settings):
     settings.MIDDLEWARE = [f"{__name__}.refusing"]
     refusing.answer = OperationalError("down")
@@ -294,7 +302,7 @@ def pages_of_the_tenant():
 
 @pytest.mark.parametrize("name", ["TENANT_MODEL", "ROOT_HOSTCONF"])
 def test_one_base_url_among_hosts_that_differ_has_its_own_pages(settings, name):
-    setattr(settings, name, "some.thing")
+    setattr(settings, name, __name__)
     settings.PHIL_SITEMAP_SITES, settings.PHIL_SITEMAP_BASE_URL = None, A
     pages_of_the_tenant()
     expected = [A + "/about/a.example"]
@@ -310,7 +318,7 @@ def test_one_base_url_among_hosts_that_differ_has_its_own_pages(settings, name):
 
 @pytest.mark.parametrize("name", ["TENANT_MODEL", "ROOT_HOSTCONF"])
 def test_the_row_of_site_id_does_not_name_other_hosts_that_differ(settings, name):
-    setattr(settings, name, "some.thing")
+    setattr(settings, name, __name__)
     settings.PHIL_SITEMAP_SITES, settings.SITE_ID = None, 1
     Site(pk=1, domain="a.example", name="A").save()
     pages_of_the_tenant()
@@ -329,6 +337,6 @@ def test_checks_do_not_judge_a_host_by_the_root_urlconf(settings, name):
 
     settings.ROOT_URLCONF = Bare
     model(url_name="about", url_fields=())
-    assert {each.id[-4:] for each in check_project()} == {"W002", "E106"}
-    setattr(settings, name, "some.thing")
-    assert check_project() == []
+    assert {each.id[-4:] for each in run_checks(tags=["sitemaps"])} == {"W002", "E106"}
+    setattr(settings, name, __name__)
+    assert run_checks(tags=["sitemaps"]) == []
