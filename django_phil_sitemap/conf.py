@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -27,7 +27,7 @@ class Settings:
     def sites(self) -> list[str] | str | None:
         """The base URLs, or the dotted path of a callable that returns them."""
         value = _get("SITES")
-        if not isinstance(value, str):
+        if not isinstance(value, str) or re.search("[/@]", value):
             return _texts("SITES") or None
         try:
             if callable(import_string(value)):
@@ -155,7 +155,8 @@ def _get(name: str, default: object = None) -> Any:
 
 
 def _wrong(name: str, expected: str) -> ImproperlyConfigured:
-    return ImproperlyConfigured(f"{PREFIX}{name} must be {expected}, not {_get(name)!r}.")
+    shown = hide_password(repr(_get(name)))
+    return ImproperlyConfigured(f"{PREFIX}{name} must be {expected}, not {shown}.")
 
 
 def _text(name: str) -> str | None:
@@ -167,6 +168,8 @@ def _text(name: str) -> str | None:
 
 def _texts(name: str) -> list[str]:
     values = _get(name, ())
+    if isinstance(values, Iterator):
+        raise _wrong(name, "a list, which can be read more than once")
     if hasattr(values, "encode") or not isinstance(values, Iterable):
         raise _wrong(name, "a list of strings")
     if not all(hasattr(value, "encode") for value in values):

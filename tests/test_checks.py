@@ -1,12 +1,26 @@
+from datetime import date, datetime, time, timedelta
+
 import pytest
 from django.conf import global_settings
 from django.conf.urls.i18n import i18n_patterns
+from django.contrib.sitemaps import GenericSitemap, Sitemap
 from django.core.checks import run_checks
+from django.core.management import CommandError
+from django.db.models import Case, Exists, Manager, Q, When
+from django.db.models.functions import Now
 from django.urls import include, path
+from django.utils import timezone
+from django.utils.functional import SimpleLazyObject
 
-from django_phil_sitemap import ModelProvider, UrlProvider
+from django_phil_sitemap import (
+    BuildError,
+    ModelProvider,
+    UrlProvider,
+    build_sitemaps,
+    register_contrib_sitemaps,
+)
 
-from .helpers import BASE, model, plain, provider
+from .helpers import BASE, NOON, command, model, plain, provider
 from .testapp.models import Article, Tag
 from .urls import page
 
@@ -33,6 +47,11 @@ def test_a_sound_project_has_none_and_makes_no_query():
         ("BASE_URL", "example.com", "E001"),
         ("BASE_URL", "https://example.com/?a", "E001"),
         ("BASE_URL", "http://127.0.0.1:8000", "E001"),
+        ("BASE_URL", "https://example.com/sitemap.xml", "E001"),
+        ("BASE_URL", "https://example.com/,https://example.org/", "E001"),
+        ("BASE_URL", "https://example.com/ https://example.org", "E001"),
+        ("BASE_URL", "https://example.com/, www.example.org", "E001"),
+        ("BASE_URL", "https://example.com/fr/", "W016"),
         ("BASE_URL", ["https://example.com"], "E002"),
         ("SITES", BASE, "E002"),
         ("SITES", "tests.helpers.BASE", "E002"),
@@ -103,6 +122,18 @@ def test_deploy(settings):
         ({"per_file": 60_000}, "E102"),
         ({"languages": "en"}, "E102"),
         ({"languages": ["en"], "x_default": "fr"}, "E102"),
+        ({"languages": ["en", "es"]}, "W018"),
+        ({"languages": map(str, ["en"])}, "E102"),
+        ({"sites": ["exmaple.com"]}, "W015"),
+        ({"sites": []}, "W015"),
+        ({"sites": map(str, ["example.com"])}, "E111"),
+        ({"section": ["articles"]}, "E101"),
+        ({"lastmod_field": ("updated",)}, "E107"),
+        ({"lastmod_field": ["updated"], "get_queryset": lambda self: None}, "E107"),
+        ({"section_field": ("category",)}, "E107"),
+        ({"image_field": Article.photo.field}, "E107"),
+        ({"url_name": ("article",), "url_fields": ["pk"]}, "E107"),
+        ({"url_name": "article", "url_fields": map(str, ["pk"])}, "E107"),
         ({"queryset": None}, "E104"),
         ({"queryset": Article, "section": None}, "E104"),
         ({"location": lambda self, obj: "/"}, "W012"),
@@ -139,3 +170,115 @@ def test_shared_sections():
     for name in "AB":
         provider(ModelProvider, name, queryset=Article.objects.all(), live=name == "A")
     assert ids() == ["W009", "E110"]
+
+
+@pytest.mark.parametrize("name", ["EXCLUDE_PROVIDERS", "EXTRA_SITEMAPS", "PING_URLS", "SITES"])
+def test_a_list_that_can_be_read_only_once_is_refused(settings, name):
+    plain("pages", ["/a"])
+    values = ["site.pages"] if name == "EXCLUDE_PROVIDERS" else [BASE]
+    setattr(settings, f"PHIL_SITEMAP_{name}", map(str, values))
+    assert ids() == ["E002"]
+    with pytest.raises(Exception, match=f"{name} must be a list, which can be read more than once"):
+        build_sitemaps()
+
+
+@pytest.mark.parametrize(
+    "members", [{"languages": map(str, ["en"])}, {"lastmod_field": ("updated",)}]
+)
+def test_a_build_names_such_a_slip_too(db, members):
+    model(**members)
+    with pytest.raises(BuildError, match=f"{next(iter(members))}.*(a list|not a name)"):
+        build_sitemaps()
+
+
+@pytest.mark.parametrize(("base", "codes"), [("/seo", ["W016", "W003"]), ("/shop", ["W003"])])
+def test_a_base_url_that_repeats_the_prefix_of_the_include(settings, base, codes):
+    settings.ROOT_URLCONF = type("Urls", (), {"urlpatterns": [path("seo/", OURS)]})
+    settings.PHIL_SITEMAP_BASE_URL = BASE + base
+    assert ids() == codes
+
+
+def test_a_site_that_is_mounted_under_a_languages_code(settings):
+    settings.PHIL_SITEMAP_BASE_URL, settings.FORCE_SCRIPT_NAME = BASE + "/fr", "/fr"
+    assert ids() == []
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://me:secret@example.com",
+        "me:secret@example.com",
+        "https://me:secret/?#@ secret@example.com/sitemap.xml",
+        "https://me:secret" + "x" * 200 + "@example.com",
+    ],
+)
+@pytest.mark.parametrize("name", ["BASE_URL", "SITES"])
+@pytest.mark.parametrize("in_a_list", [False, True])
+def test_a_password_is_never_shown(settings, client, caplog, url, name, in_a_list):
+    settings.PHIL_SITEMAP_BASE_URL = None
+    setattr(settings, f"PHIL_SITEMAP_{name}", [url] if in_a_list else url)
+    [problem] = run_checks(tags=["sitemaps"])
+    with pytest.raises(CommandError) as caught:
+        command()
+    client.raise_request_exception = False
+    client.get("/sitemap.xml")
+    assert "example.com" in problem.msg
+    assert "secret" not in f"{problem} {caught.value} {caplog.text}"
+
+
+class Published(Manager):
+    def get_queryset(self):
+        return Article.objects.filter(updated__lte=timezone.now())
+
+
+def until_now():
+    return Q(updated__lte=timezone.now())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rows: rows.filter(until_now()),
+        lambda rows: Published().all(),
+        lambda rows: rows.exclude(~until_now() | Q(slug="")),
+        lambda rows: rows.filter(updated__date__lte=date.today()),
+        lambda rows: rows.filter(updated__gte=timezone.now() - timedelta(days=2)),
+        lambda rows: rows.filter(updated__range=(NOON, timezone.now().replace(microsecond=0))),
+        lambda rows: rows.filter(Exists(rows.filter(until_now()))),
+        lambda rows: rows.filter(pk__in=rows.filter(until_now())),
+        lambda rows: rows.annotate(shown=Case(When(until_now(), then=True))),
+        lambda rows: rows.union(rows.filter(until_now())),
+    ],
+)
+def test_a_frozen_clock(make):
+    queryset = make(Article.objects)
+    model(queryset=queryset)
+    own = type("Own", (Sitemap,), {"rows": queryset})
+    register_contrib_sitemaps({"generic": GenericSitemap({"queryset": queryset}), "own": own})
+    assert ids() == ["W017"] * 3
+    ours, generic, _ = map(str, run_checks(tags=["sitemaps"]))
+    assert "site.Articles" in ours and "Now()" in ours and "get_queryset()" in ours
+    assert "GenericSitemap[generic]" in generic and "items()" in generic
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Article.objects.filter(updated__lte=Now()),
+        lambda: Article.objects.filter(updated__gte=NOON, updated__date__gte=date(2020, 1, 1)),
+        lambda: Article.objects.filter(updated__lte=datetime.combine(NOON, time.max, NOON.tzinfo)),
+        Published,
+        lambda: SimpleLazyObject(Article.objects.get),
+    ],
+)
+def test_a_clock_that_runs_or_a_date_that_was_written(make):
+    register_contrib_sitemaps({"generic": GenericSitemap({"queryset": make()})})
+    assert ids() == []
+
+
+@pytest.mark.parametrize(
+    ("languages", "codes"), [(["en", "fr_CA"], []), (["es"], ["W018"]), (iter(["en"]), ["E102"])]
+)
+def test_the_languages_of_a_contrib_class(languages, codes):
+    register_contrib_sitemaps({"a": type("A", (Sitemap,), {"i18n": True, "languages": languages})})
+    assert ids() == codes

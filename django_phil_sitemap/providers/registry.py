@@ -82,21 +82,26 @@ def unregister(provider: type[UrlProvider] | Mapping[Any, Any]) -> None:
 
 def providers(site: Site) -> dict[str, Registration]:
     """The site's providers, by name, in the order in which they run."""
-    left_out = conf.exclude_providers
     named: dict[str, Registration] = {}
     for name, _, make in sorted(as_site(site, lambda: list(_found(site))), key=itemgetter(0, 1)):
-        if name not in left_out and name.partition("[")[0] not in left_out:
+        if not is_excluded(name):
             while name in named:  # Classes made in a loop share a path.
                 name += "+"
             named[name] = make
     return named
 
 
+def is_excluded(name: str) -> bool:
+    """The setting can name a contrib class with its key, or under every key."""
+    left_out = conf.exclude_providers
+    return name in left_out or name.partition("[")[0] in left_out
+
+
 def declared_sites() -> Iterator[tuple[str, object]]:
     """The name and the `sites` of each registration that has some."""
     for each in [*classes, *mappings]:
         for call in _calls[id(each)]:
-            if (sites := _sites(each, call)) is not None:
+            if (sites := _sites(each, call)) is not None and not is_excluded(_name(each)):
                 yield _name(each), sites
 
 
@@ -127,7 +132,7 @@ def _found(site: Site) -> Iterator[tuple[str, str, Registration]]:
 
 
 def _is_for(site: Site, each: Any, call: _Call) -> bool:
-    if _name(each) in conf.exclude_providers or not is_for_this_host(call.module):
+    if is_excluded(_name(each)) or not is_for_this_host(call.module):
         return False
     sites = _sites(each, call)
     try:

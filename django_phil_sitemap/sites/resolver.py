@@ -13,14 +13,15 @@ from django.http import HttpRequest
 from django.http.request import split_domain_port, validate_host
 from django.utils.module_loading import import_string
 
-from ..conf import conf, under_test
+from ..conf import conf, hide_password, under_test
 from ..memo import Memo
 from ..protocol.errors import InvalidSitemap
 from .site import Site, pinned_site
 
 logger = logging.getLogger("django_phil_sitemap")
 _LOOPBACK = ("localhost", "[::1]", "0.0.0.0")
-_hosts: Memo[dict[str, list[Site]]] = Memo(seconds=30, size=1)
+_LIST_SECONDS = 30
+_hosts: Memo[dict[str, list[Site]]] = Memo(seconds=_LIST_SECONDS, size=1)
 
 
 class UnknownSite(Exception):
@@ -32,7 +33,7 @@ def base_urls() -> list[str]:
     if conf.sites:
         _hosts.forget("all")
         if urls := _listed_urls():
-            return list(dict.fromkeys(urls))
+            return list(dict.fromkeys(map(_fit_to_show, urls)))
         raise ImproperlyConfigured("The callable in PHIL_SITEMAP_SITES returned no base URL.")
     if site := _from_setting() or _from_sites_framework(None):
         return [site.base_url]
@@ -40,6 +41,13 @@ def base_urls() -> list[str]:
         'The site has no address. Set PHIL_SITEMAP_BASE_URL = "https://www.example.com" '
         "in your settings, or pass --base-url."
     )
+
+
+def written_base_urls() -> list[str]:
+    """Those that the settings spell out. A callable or the sites framework could make a query."""
+    if isinstance(conf.sites, str):
+        return []
+    return conf.sites or ([conf.base_url] if conf.base_url else [])
 
 
 def site_at(base_url: str) -> Site:
@@ -174,6 +182,15 @@ def _from_sites_framework(request: HttpRequest | None) -> Site | None:
 def _listed_urls() -> list[str]:
     sites = conf.sites
     return list(import_string(sites)() if isinstance(sites, str) else sites or ())
+
+
+def _fit_to_show(url: str) -> str:
+    """A report names each site by its base URL, even if that is wrong and has a password in it."""
+    try:
+        Site.parse(url)
+    except InvalidSitemap:
+        return hide_password(str(url))
+    return url
 
 
 def _sites_by_host() -> dict[str, list[Site]]:

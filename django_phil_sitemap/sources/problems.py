@@ -1,6 +1,6 @@
-"""Mistakes in a provider's declaration. The checks report them, and errors stop its reader."""
+"""Mistakes in a provider's declaration. The checks report them, and errors stop its source."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from django.conf import global_settings, settings
@@ -8,7 +8,7 @@ from django.core.checks import CheckMessage, Error, Warning
 from django.core.exceptions import FieldError
 from django.db.models import DateField
 
-from ..protocol.errors import InvalidSitemap
+from ..protocol.errors import InvalidSitemap, invalid
 from ..protocol.limits import Limits
 from ..protocol.names import check_section
 from ..protocol.values import check_changefreq, round_priority
@@ -34,14 +34,22 @@ def message(code: str, problem: str, hint: str) -> CheckMessage:
     return kind(problem, hint=hint, id=f"phil_sitemap.{code}")
 
 
+def check_reusable(value: object, name: str) -> None:
+    if isinstance(value, Iterator):
+        raise invalid(name, value, "use a list, since a generator or map() can be read only once")
+
+
 def class_problems(provider: UrlProvider) -> Messages:
-    site = provider.phil_sitemap_pages.site
+    def check_languages(languages: Any) -> None:
+        check_reusable(languages, "languages")
+        Languages(provider.phil_sitemap_pages.site, languages, provider.x_default)
+
     values: list[tuple[str, str, Callable[[Any], object]]] = [
         ("E101", "section", check_section),
         ("W013", "changefreq", check_changefreq),
         ("W013", "priority", round_priority),
         ("E102", "per_file", Limits),
-        ("E102", "languages", lambda value: Languages(site, value, provider.x_default)),
+        ("E102", "languages", check_languages),
     ]
     for code, name, check in values:
         try:
@@ -65,24 +73,46 @@ def model_problems(provider: ModelProvider) -> Messages:
     if not overrides(provider, ModelProvider, "get_queryset") and not declares_queryset(provider):
         hint = "Set queryset to something like Article.objects.all(), or define get_queryset()."
         yield message("E104", "It has no queryset.", hint)
-    parameters = list(url_fields_of(provider))
-    if provider.url_name and not route_exists(provider.url_name, parameters):
-        text = f"No URL pattern is named {provider.url_name!r} and takes {parameters}."
-        yield message("E106", text, "Give url_name its namespace, and url_fields each parameter.")
-    if parameters and not provider.url_name:
-        yield message("E106", "url_fields is set without url_name.", "Set url_name.")
+    yield from list(_wrong_types(provider)) or _route_problems(provider)
     for theirs, ours in _CONTRIB_NAMES.items():
         if hasattr(provider, theirs):
             text = f"{theirs} is django.contrib.sitemaps' name, and a provider ignores it."
             yield message("W012", text, f"Use {ours}.")
 
 
+def _wrong_types(provider: ModelProvider) -> Messages:
+    fields = provider.url_fields
+    if isinstance(fields, Iterator) or not isinstance(fields, Iterable):
+        yield message("E107", f"url_fields is {fields!r}.", "Use a list or a mapping of names.")
+        return
+    for name, value in [("url_name", provider.url_name or ""), *_lookups(provider)]:
+        if not isinstance(value, str):
+            hint = "Give one name as a string, with no brackets and no comma after it."
+            yield message("E107", f"{name} has {value!r}, which is not a name.", hint)
+
+
+def _route_problems(provider: ModelProvider) -> Messages:
+    parameters = list(url_fields_of(provider))
+    if provider.url_name and not route_exists(provider.url_name, parameters):
+        text = f"No URL pattern is named {provider.url_name!r} and takes {parameters}."
+        yield message("E106", text, "Give url_name its namespace, and url_fields each parameter.")
+    if parameters and not provider.url_name:
+        yield message("E106", "url_fields is set without url_name.", "Set url_name.")
+
+
+def _lookups(provider: ModelProvider) -> Iterator[tuple[str, str]]:
+    """Each field that the provider names, after the attribute that names it."""
+    for name in ("section_field", "lastmod_field", "image_field"):
+        if lookup := getattr(provider, name):
+            yield name, lookup
+    for lookup in url_fields_of(provider).values():
+        yield "url_fields", lookup
+
+
 def queryset_problems(provider: ModelProvider, queryset: AnyQuerySet) -> Messages:
-    named = [(name, getattr(provider, f"{name}_field")) for name in ("section", "lastmod", "image")]
-    lookups = [(f"{name}_field", lookup) for name, lookup in named if lookup]
-    for name, lookup in lookups + [
-        ("url_fields", each) for each in url_fields_of(provider).values()
-    ]:
+    if any(_wrong_types(provider)):
+        return  # model_problems() has reported it.
+    for name, lookup in _lookups(provider):
         if name in ("url_fields", "image_field") and is_translated(queryset.model, lookup):
             continue
         try:
