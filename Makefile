@@ -12,6 +12,7 @@ demo: .venvs/demo/ready
 	$(MANAGE) show /sitemap.xml
 
 serve: demo
+	$(MANAGE) make_login
 	$(MANAGE) runserver localhost:8000
 
 # make test ARGS="-m slow" runs the tests that this leaves out.

@@ -1,10 +1,11 @@
 from django.apps import AppConfig
 from django.core import checks
+from django.utils.translation import gettext_lazy as _
 
 
 class PhilSitemapConfig(AppConfig):
     name = "django_phil_sitemap"
-    verbose_name = "Sitemaps"
+    verbose_name = _("Sitemaps")
 
     def ready(self) -> None:
         checks.register(check_sitemaps, "sitemaps")

@@ -11,6 +11,7 @@ from django.core.management.base import BaseCommand
 
 import django_phil_sitemap
 from django_phil_sitemap.audit.findings import KINDS
+from django_phil_sitemap.audit.reasons import WORDS
 from django_phil_sitemap.conf import NAMES, PREFIX
 
 from .helpers import locs
@@ -172,7 +173,7 @@ def test_the_tutorial(project):
 
 
 def first_cells(heading):
-    section = REFERENCE.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    section = REFERENCE.partition(f"\n## {heading}\n")[2].partition("\n#")[0]
     cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
     return {name for cell in cells for name in re.findall(r"`([^` ]+)[^`]*`", cell)}
 
@@ -193,6 +194,11 @@ def test_settings():
 def test_options_and_findings(name, more):
     own = options(load_command_class("django_phil_sitemap", name)) - options(BaseCommand())
     assert first_cells(name) == own - {"--skip-checks"} | set(more)
+
+
+def test_reasons():
+    table = REFERENCE.partition("| Code of a reason |")[2].partition("\n\n")[0]
+    assert set(re.findall(r"`([a-z-]+)`", table)) == set(WORDS)
 
 
 def test_check_ids():

@@ -17,9 +17,9 @@ PAGES = {
 }
 
 
-def fill_example(project, port):
+def fill_example(project, port, settings="observatory.settings"):
     project.env.update(
-        DJANGO_SETTINGS_MODULE="observatory.settings",
+        DJANGO_SETTINGS_MODULE=settings,
         PYTHONPATH=str(ROOT / "example_project"),
         EXAMPLE_DATA=str(project.folder),
         EXAMPLE_BASE_URL=f"http://localhost:{port}",
@@ -30,8 +30,8 @@ def fill_example(project, port):
     """)
 
 
-def start_example(project):
-    fill_example(project, port := free_port())
+def start_example(project, settings="observatory.settings"):
+    fill_example(project, port := free_port(), settings)
     project.start("-m", "django", "runserver", "--noreload", f"127.0.0.1:{port}", port=port)
     return f"http://localhost:{port}"
 

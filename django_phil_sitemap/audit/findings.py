@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 ERROR, WARNING = "error", "warning"
 EXAMPLES = 5
 
-# Code: level, what was found, what to do.
+# Each code has a level, what was found, and what to do about it.
 KINDS = {
     "unreadable": (ERROR, "The sitemap cannot be read", "Fix the cause, then run build_sitemaps."),
     "damaged": (ERROR, "Stored files are damaged", "Run build_sitemaps, which writes them again."),
@@ -35,10 +35,50 @@ KINDS = {
         "Add an Allow line for them: Google does not fetch a forbidden sitemap.",
     ),
     "robots-error": (ERROR, "robots.txt fails, which forbids all crawling", "Make it answer 200."),
+    "sitemap-status": (
+        ERROR,
+        "Sitemap files do not answer 200",
+        "Check the base URL, and that no other URL pattern or middleware takes their addresses.",
+    ),
+    "gzip": (
+        ERROR,
+        "Sitemap files fail for crawlers, which accept gzip",
+        "Make your middleware leave alone a response that has a Content-Encoding.",
+    ),
+    "not-a-sitemap": (
+        ERROR,
+        "Addresses of sitemap files answer with something else",
+        "Check that no other URL pattern takes them, and that no middleware changes their XML.",
+    ),
+    "nested-index": (
+        ERROR,
+        "The index lists another index, which search engines refuse",
+        "Put its files in PHIL_SITEMAP_EXTRA_SITEMAPS instead, or name it in robots.txt.",
+    ),
     "status": (ERROR, "Addresses do not answer 200", "Fix them, or stop listing them."),
     "redirect": (ERROR, "Addresses redirect", "List the address that they lead to."),
     "noindex": (ERROR, "Pages are marked noindex", "Remove the mark, or stop listing them."),
     "canonical": (ERROR, "Pages name another canonical address", "List the canonical address."),
+    "compare-lost": (
+        ERROR,
+        "Plain Django gives pages that are not listed",
+        "Ask explain_sitemap about one. If rows changed during the audit, run it again.",
+    ),
+    "compare-added": (
+        ERROR,
+        "Pages are listed that plain Django does not give",
+        "Check that the provider gives the same pages each time, and that its queryset is ordered.",
+    ),
+    "compare-date": (
+        ERROR,
+        "Dates differ from plain Django's",
+        "Check that a row's date does not depend on the rows before it.",
+    ),
+    "extra-not-found": (
+        WARNING,
+        "Django answers 404 for extra sitemaps",
+        "Correct PHIL_SITEMAP_EXTRA_SITEMAPS, unless your web server serves them itself.",
+    ),
     "hreflang-ignored": (
         WARNING,
         "Google ignores these language codes",
@@ -82,6 +122,7 @@ class Audit:
     pages: int = 0
     files: int = 0
     fetched: int = 0
+    compared: int = 0
     findings: dict[str, Finding] = field(default_factory=dict)
 
     def add(self, code: str, example: str) -> None:

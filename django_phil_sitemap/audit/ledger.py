@@ -72,9 +72,9 @@ class Ledger:
 
     def unlisted_candidates(self, directory: str) -> Iterator[str]:
         """In the order that they came, with any that are added meanwhile. Call conclude() first."""
-        place = 0
-        while row := self._database.execute(_NEXT_UNLISTED, (place, directory)).fetchone():
-            place = row[0]
+        position = 0
+        while row := self._database.execute(_NEXT_UNLISTED, (position, directory)).fetchone():
+            position = row[0]
             yield row[1]
 
     def conclude(self, directories: tuple[str, ...]) -> None:
@@ -95,9 +95,12 @@ class Ledger:
         rows = [(key, href, code == "x-default") for code, href in links]
         self._database.executemany("INSERT OR IGNORE INTO link VALUES (?, ?, ?)", rows)
         for code, _ in links:
-            if (
-                code[-1].isdigit() or len(code.partition("-")[0]) == 3
-            ) and code not in self._ignored:
+            if _is_ignored_by_google(code) and code not in self._ignored:
                 self._ignored.add(code)
                 self._audit.add("hreflang-ignored", f"{code} (on {loc})")
         return key
+
+
+def _is_ignored_by_google(hreflang: str) -> bool:
+    """It knows neither regions that are numbers nor languages of three letters."""
+    return hreflang[-1].isdigit() or len(hreflang.partition("-")[0]) == 3

@@ -1,120 +1,173 @@
-"""Reads an address as people paste it, and finds it and its near misses in rendered files."""
+"""Looks for an address in the published files and in today's data."""
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
 from urllib.parse import unquote
 
-from django.conf import settings
-
-from ..protocol.errors import InvalidSitemap, invalid
-from ..protocol.parsing import read_batches, read_locs
+from ..protocol.names import section_of_file
+from ..protocol.parsing import read_batches
+from ..protocol.values import UTC
+from ..protocol.writer import Entries
+from ..providers.log import RowLog
+from ..rendering.renderer import Renderer
+from ..rows.querysets import plain_key
+from ..serving import SiteFiles
 from ..sites.site import Site
-
-_WRAPPERS = ('""', "''", "<>", "()", "``", "\u201c\u201d")
-_ABSOLUTE = re.compile(r"(https?:|(?=//))[/\\]*(?:[^/\\?#]*@)?([^/\\?#]*)(.*)", re.I | re.S).match
-_BARE_HOST = re.compile(r"((?:[\w-]+\.)+[\w-]+|localhost)(:[0-9]+)?(?=/|\?|#|$)", re.I).match
-_END = r"(?=/|\?|$)"
-_NEAR_MISSES = 5
-
-
-def read_pasted(text: str, sites: list[Site]) -> tuple[Site, str, str]:
-    """The site that the text is about, the address on it, and the text's origin if it differs."""
-    origin, rest = split_pasted(text, sites)
-    if not origin:
-        return sites[0], sites[0].address(rest).partition("#")[0], ""
-
-    def closeness(site: Site) -> tuple[bool, bool, bool, int]:
-        under = f"{rest}/".startswith(site.prefix)
-        same_host = _host(origin) == _host(site.origin)
-        return _is_origin(origin, site), same_host, under, len(site.prefix) * (same_host and under)
-
-    site = max(sites, key=closeness)
-    address = site.address(site.origin + rest).partition("#")[0]
-    return site, address, "" if _is_origin(origin, site) else origin.removeprefix("//")
+from ..sources.base import Job, Source
+from .likeness import Likeness, path_of
+from .reading import READ_ERRORS, read
+from .reasons import Fact
+from .rows import Row, candidate_rows, last_segment, own_addresses
 
 
-def split_pasted(text: str, sites: list[Site]) -> tuple[str, str]:
-    """The origin, which is empty for a path and starts with // if it has no scheme; the rest."""
-    pasted, text = text, text.strip().strip("\ufeff\u200b")
-    text = text.removeprefix("<loc>").removesuffix("</loc>").replace("&amp;", "&")
-    while len(text) > 1 and text[0] + text[-1] in _WRAPPERS:
-        text = text[1:-1].strip()
-    if not text:
-        raise invalid("address", pasted, "it is empty")
-    # Without a scheme, "example.org/a" has a host and "about.html" has none.
-    if (bare := _BARE_HOST(text)) and (
-        "/" in text or bare[2] or _host(f"//{bare[1]}") in [_host(site.origin) for site in sites]
-    ):
-        text = f"//{text}"
-    found = _ABSOLUTE(text)
-    return (f"{found[1].lower()}//{found[2]}", found[3]) if found else ("", text)
+@dataclass(frozen=True)
+class Occurrence:
+    """One entry for the address."""
+
+    section: str
+    entry: str  # The entry's XML.
+    file_url: str = ""  # Only an entry of the published sitemap has a file.
+    provider: str = ""  # Only an entry from today's data has a provider.
+    file: str = ""
 
 
-def _is_origin(origin: str, site: Site) -> bool:
-    with suppress(InvalidSitemap):
-        return site.address(origin) == site.origin + "/"
-    return False
-
-
-def _host(origin: str) -> str:
-    return origin.partition("//")[2].partition(":")[0].lower().removeprefix("www.")
+@dataclass
+class Sightings:
+    exact: list[Occurrence] = field(default_factory=list)
+    nearest: str = ""  # Of the other addresses, the one that is most like it.
 
 
 class Search:
-    """Looks through files for one address, and remembers the pages that nearly have it."""
+    """Make it and run it inside as_site()."""
 
     def __init__(self, site: Site, address: str) -> None:
+        self.site = site
         self.address = address
-        # Each near miss, with what sets it apart.
-        self.near: dict[str, list[str]] = {}
-        self._origin = site.origin
-        languages = "|".join(re.escape(code) for code, _ in settings.LANGUAGES)
-        self._folds: dict[str, Callable[[str], str]] = {
-            "base path": partial(re.compile(rf"^{re.escape(site.prefix[:-1])}{_END}").sub, ""),
-            "query": lambda path: path.partition("?")[0],
-            "language prefix": partial(re.compile(rf"(?i)^/(?:{languages}){_END}").sub, ""),
-            "trailing slash": partial(re.compile(r"/+(?=\?|$)").sub, ""),
-            "percent-encoding": partial(unquote, errors="surrogateescape"),
-            "case": str.lower,
-        }
-        # Folding every page would take several times as long as reading it.
-        core = "".join(map(_any_spelling, self._folded(address)))
-        path = rf"(?i:(?:/[a-z]{{2,3}}(?:-[a-z0-9]+)*)?{core})/*(?:\?.*)?"
-        self._alike = re.compile(rf"\n({re.escape(site.base_url)}{path})(?=\n)")
+        self.likeness = Likeness(site, address)
+        self.is_built = False
+        self.published, self.today = Sightings(), Sightings()
+        self.rows: list[Row] = []
+        self.facts: list[Fact] = []
+        self.errors: list[str] = []
+        self._renderer = Renderer(site, datetime.now(UTC))
+        self._sections_today: set[str] = set()
 
-    def entry_in(self, xml: bytes) -> tuple[str | None, list[str]]:
-        """The address's entry if the file has it, and a few of the file's pages."""
-        locs = "\n" + read_locs(xml)
-        for found in self._alike.finditer(locs):
-            if len(self.near) == _NEAR_MISSES:
-                break
-            if found[1] != self.address and (differences := self._differences(found[1])):
-                self.near[found[1]] = differences
-        examples = locs.split("\n", 11)[1:-1]
-        for entries in read_batches(xml) if f"\n{self.address}\n" in locs else ():
-            if self.address in entries.locs:
-                return entries.entries[entries.locs.index(self.address)].strip(), examples
-        return None, examples
+    def run(self) -> "Search":
+        files, built = None, []
+        with self._noting_errors():
+            files = SiteFiles(self.site)
+            if files.published:
+                self.is_built = True
+                built = [name for name in files.listing() if files.is_built(section_of_file(name))]
+                self._read_files(files, built)
+        self._ask_providers()
+        # A live section serves today's data, so only the sections that had a sighting are read.
+        for section in sorted(self._sections_today):
+            if files and not files.is_built(section):
+                with self._noting_errors():
+                    self._read_files(files, files.files(section))
+        return self
 
-    def _differences(self, other: str) -> list[str]:
-        if self._folded(other) != self._folded(self.address):
-            return []
-        needed = [n for n in self._folds if self._folded(other, n) != self._folded(self.address, n)]
-        if "case" in needed:  # The case of an escaped letter shows only once it is unescaped.
-            return [name for name in needed if name != "percent-encoding"]
-        return needed or ["percent-encoding"]  # Escapes that differ only in case.
+    @contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except READ_ERRORS as error:
+            if str(error) not in self.errors:
+                self.errors.append(str(error))
 
-    def _folded(self, address: str, but: str = "") -> str:
-        path = address.removeprefix(self._origin)
-        for name, fold in self._folds.items():
-            path = path if name == but else fold(path)
-        return path
+    def _look(self, found: Sightings, section: str, entries: Entries, **where: str) -> bool:
+        """Returns whether the entries have the address, or one that is like it."""
+        alike = self.likeness.among(entries.locs)
+        if self.address in alike:
+            entry = entries.entries[entries.locs.index(self.address)].strip()
+            if (occurrence := Occurrence(section, entry, **where)) not in found.exact:
+                found.exact.append(occurrence)
+        others = [each for each in [found.nearest, *alike] if each not in ("", self.address)]
+        found.nearest = min(others, key=lambda x: len(self.likeness.differences(x)), default="")
+        return bool(alike)
+
+    def _read_files(self, files: SiteFiles, names: Iterable[str]) -> None:
+        for name in names:
+            section, file_url = section_of_file(name), self.site.file_url(name)
+            with self._noting_errors():
+                document = files.file(name)
+                for entries in read_batches(document.plain() if document else b""):
+                    self._look(self.published, section, entries, file=name, file_url=file_url)
+            if not files.is_built(section) and self._is_published_in(section):
+                return
+
+    def _is_published_in(self, section: str) -> bool:
+        return any(each.section == section for each in self.published.exact)
+
+    def _ask_providers(self) -> None:
+        """Single rows are tried first. Once it is found, only likely providers are read whole."""
+        likely: list[str] = []
+        others: list[str] = []
+        # A row that is missing from a built section matters more than from a live one, like news.
+        for name in sorted(self._renderer.names, key=self._renderer.is_live):
+            with self._noting_errors(), self._renderer.running(name):
+                source = self._renderer.reader(name)
+                if not self._is_found_by_row(source):
+                    (likely if self._is_likely(source) else others).append(name)
+        for name in likely + others:
+            if name in likely or not self.today.exact:
+                with self._noting_errors():
+                    log, _ = self._read(Job(name, None))
+                    self._note_mentions(log)
+
+    def _is_likely(self, source: Source) -> bool:
+        sections = (each.section for each in self.published.exact)
+        return not self.is_built or any(map(source.could_have, sections))
+
+    def _is_found_by_row(self, source: Source) -> bool:
+        if not source.by_key:
+            return False
+        for instance in candidate_rows(source, self.site, self.address):
+            keys = [plain_key(instance.pk)]
+            log, pages = RowLog(source.name), list[str]()
+            if sections := source.sections_holding(keys):
+                log, pages = self._read(Job(source.name, sections, keys=keys))
+            self._note_mentions(log)
+            if self.address in pages:
+                self.rows.append(Row.of(instance))
+                self.facts += [Fact("dropped", reason) for reason in log.dropped_reasons]
+                return True
+            own = own_addresses(source, instance, self.site, self.address)
+            # A provider that lacks the row, and would give it another address, is not to blame.
+            if self.address in (own if log.rows else own[:1]):
+                self.rows.append(row := Row.of(instance))
+                self.facts.append(_fate_of(row, log, pages))
+        return False
+
+    def _read(self, job: Job) -> tuple[RowLog, list[str]]:
+        """The job's log, and its pages if it is a job for single rows."""
+        pages: list[str] = []
+
+        def look(section: str, entries: Entries) -> None:
+            if job.keys:
+                pages.extend(entries.locs)
+            if self._look(self.today, section, entries, provider=job.provider):
+                self._sections_today.add(section)
+
+        return read(self._renderer, job, look), pages
+
+    def _note_mentions(self, log: RowLog) -> None:
+        """A row with a bad address is known by that address, or by what reverse() was given."""
+        path = path_of(self.address)
+        whole = re.compile(rf"(?:['\"]|//[^/'\"]*){re.escape(path)}['\"?]")
+        last = last_segment(path)
+        for reason in log.skipped_rows:
+            if whole.search(unquote(reason)) or (last and f" {last!r}" in reason):
+                self.facts.append(Fact("skipped", reason))
 
 
-def _any_spelling(character: str) -> str:
-    forms = {character, character.upper()}
-    escapes = ("%" + form.encode(errors="surrogateescape").hex("%") for form in forms)
-    plain = [re.escape(character)] * character.isascii()
-    return f"(?:{'|'.join([*plain, *escapes])})"
+def _fate_of(row: Row, log: RowLog, pages: list[str]) -> Fact:
+    if log.skipped_rows:
+        return Fact("skipped", log.skipped_rows[0], row)
+    if pages:
+        return Fact("moved", log.provider, row, pages[0])
+    return Fact("no-page" if log.pageless else "not-in-queryset", log.provider, row)

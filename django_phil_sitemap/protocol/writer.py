@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from datetime import date, tzinfo
 from functools import cache
-from pathlib import Path
+from importlib import resources
 from typing import Any, NamedTuple
 
 from .errors import InvalidSitemap
@@ -46,7 +46,7 @@ def head(styled: bool = False) -> bytes:
 
 
 def stylesheet() -> bytes:
-    return Path(__file__).with_name(STYLESHEET).read_bytes()
+    return resources.files(__package__).joinpath(STYLESHEET).read_bytes()
 
 
 def write_columns(

@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 
 from ..project import wait_until
 from ..test_example import start_example
 
+PHONE = 390
 FLAGS = [
     "--headless",
     "--window-size=1000,620",
@@ -28,10 +30,17 @@ FLAGS = [
 def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+    for flag in FLAGS:
         options.add_argument(flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
         yield driver
+
+
+def keep_picture(browser, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        Path(folder, f"{name}.png").write_bytes(browser.get_screenshot_as_png())
 
 
 def test_the_index_and_parts_are_tables_in_light_and_dark(project, browser):
@@ -41,8 +50,7 @@ def test_the_index_and_parts_are_tables_in_light_and_dark(project, browser):
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
         browser.get(f"{base}/{path}")
-        if folder := os.environ.get("SCREENSHOTS"):
-            Path(folder, f"{path}-{scheme}.png").write_bytes(browser.get_screenshot_as_png())
+        keep_picture(browser, f"{path}-{scheme}")
 
     def each(selector, expression):
         script = f"return [...document.querySelectorAll('{selector}')].map(e => {expression})"
@@ -68,58 +76,122 @@ def test_the_index_and_parts_are_tables_in_light_and_dark(project, browser):
     ] == [False, True]
 
 
+def as_phone(browser):
+    metrics = {"width": PHONE, "height": 1500, "deviceScaleFactor": 1, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+
+def test_a_file_can_be_read_on_a_phone(project, browser):
+    as_phone(browser)
+    browser.get(f"{start_example(project)}/sitemap-sky-winter.xml")
+    keep_picture(browser, "file-phone")
+    size, overflow = browser.execute_script("""
+        const root = document.documentElement, loc = document.querySelector("loc");
+        const size = parseFloat(getComputedStyle(loc).fontSize) * visualViewport.scale;
+        return [size, root.scrollWidth - root.clientWidth];
+    """)
+    assert 13 < size < 16 and overflow == 0
+
+
 MANY = """
     from django_phil_sitemap import UrlProvider, build_sitemaps, register
 
     @register
     class Many(UrlProvider):
+        per_file = 1
+
         def provide(self, container, section):
-            for number in range(2_000):
-                container.add(self.url(f"/many/{number}/"), f"many-{number}")
+            for number in range(120):
+                container.add(self.url(f"/many/{number}/"), f"many-{max(number, 14)}")
 
     build_sitemaps()
 """
+# The links that leave the screen, or that a line break cuts in the middle of a word.
+BROKEN_LINKS = """
+    const isSplit = (node) => [...node.data.matchAll(/[A-Za-z0-9_]+/g)].some((word) => {
+        const range = new Range();
+        range.setStart(node, word.index);
+        range.setEnd(node, word.index + word[0].length);
+        return range.getClientRects().length > 1;
+    });
+    return [...document.querySelectorAll("#content-main a")].filter((link) =>
+        link.getBoundingClientRect().right > screen.width
+        || [...link.childNodes].some((node) => node.data && isSplit(node))
+    ).map((link) => link.textContent);
+"""
+
+
+class Editor:
+    """Someone who logs in with what `make serve` prints."""
+
+    def __init__(self, project, browser, settings="observatory.settings"):
+        self.browser = browser
+        start_example(project, settings)
+        project.manage("build_sitemaps")
+        printed = dict(line.split() for line in project.manage("make_login").stdout.splitlines())
+        browser.get(printed["Admin:"])
+        self.submit(username=printed["Username:"], password=printed["Password:"])
+
+    def submit(self, **values):
+        for name, value in values.items():
+            field = self.browser.find_element(By.NAME, name)
+            field.clear()
+            field.send_keys(value)
+        self._leave(lambda: field.send_keys(Keys.ENTER))
+
+    def follow(self, text):
+        self._leave(self.browser.find_element(By.PARTIAL_LINK_TEXT, text).click)
+
+    def text(self, element):
+        return self.browser.find_element(By.ID, element).text
+
+    def _leave(self, action):
+        before = self.browser.current_url
+        action()
+        wait_until(lambda: self.browser.current_url != before)
 
 
 def test_the_admin_page(project, browser):
-    def submit(**values):
-        for name, value in values.items():
-            field = browser.find_element(By.NAME, name)
-            field.clear()
-            field.send_keys(value)
-        follow(field.find_element(By.XPATH, "ancestor::form//*[@type='submit']"))
-
-    def follow(element):
-        before = browser.current_url
-        element.click()
-        wait_until(lambda: browser.current_url != before)
-
-    def style(selector, name):
-        return browser.find_element(By.CSS_SELECTOR, selector).value_of_css_property(name)
-
-    base = start_example(project)
-    project.env["DJANGO_SUPERUSER_PASSWORD"] = "a-dummy-password"
-    project.manage("createsuperuser", "--noinput", "--username=admin", "--email=a@example.com")
-    project.manage("build_sitemaps")
-    browser.set_window_size(1200, 1060)
-    browser.get(f"{base}/admin/")
-    submit(username="admin", password="a-dummy-password")
-    admins_own = style("caption", "background-color")
-    follow(browser.find_element(By.LINK_TEXT, "Sitemap status"))
-    submit(address="/log/13/")
-    assert "Log leaves out almanac.Entry 13" in browser.find_element(By.ID, "explanation").text
-    assert style("#sections caption", "background-color") == admins_own != "rgba(0, 0, 0, 0)"
-    if folder := os.environ.get("SCREENSHOTS"):
-        Path(folder, "admin.png").write_bytes(browser.get_screenshot_as_png())
+    browser.set_window_size(1200, 1180)
+    editor = Editor(project, browser)
+    editor.submit(address="/log/13/")
+    assert "“Night 13: Lyra” (entry) is not among" in editor.text("explanation")
+    keep_picture(browser, "admin")
+    editor.follow("Night 13")
+    assert browser.find_element(By.NAME, "title").get_property("value") == "Night 13: Lyra"
+    browser.back()
 
     markup = '/"><script>document.title = "ran"</script>' + "x" * 300
-    submit(address=markup)
-    assert markup in browser.find_element(By.ID, "explanation").text and browser.title != "ran"
-    project.python(MANY)
-    wait_until(lambda: browser.refresh() or "Sections: 2,005" in browser.page_source)
-    assert len(browser.find_elements(By.CSS_SELECTOR, "#sections tbody tr")) == 2_000
+    editor.submit(address=markup)
+    assert browser.find_element(By.ID, "address").get_property("value") == markup
+    assert "x" * 300 in editor.text("explanation") and browser.title != "ran"
     overflow = "const e = document.querySelector('#content'); return e.scrollWidth - e.clientWidth"
     assert browser.execute_script(overflow) == 0
-    follow(browser.find_element(By.CSS_SELECTOR, ".paginator a"))
-    follow(browser.find_element(By.LINK_TEXT, "sky-winter"))
-    assert browser.current_url == f"{base}/sitemap-sky-winter.xml"
+
+    project.python(MANY)
+    wait_until(lambda: browser.refresh() or "111 sections" in editor.text("sections"))
+    assert "and 5 more" in editor.text("sections") and "1 to 100 of 111" in editor.text("sections")
+    editor.submit(q="winter")
+    editor.follow("sky-winter")
+    editor.follow("/fr/constellations/taurus/")
+    assert browser.title == "Taurus"
+
+
+@pytest.mark.parametrize(("theme", "apps"), [("django", []), ("unfold", ["unfold"])])
+def test_the_admin_page_on_a_phone_in_french(project, browser, theme, apps):
+    project.write("themed.py", f"from observatory.settings import *\nINSTALLED_APPS[:0] = {apps}")
+    browser.execute_cdp_cmd(
+        "Emulation.setUserAgentOverride", {"userAgent": "phone", "acceptLanguage": "fr"}
+    )
+    editor = Editor(project, browser, "themed")
+    assert ("unfold" in browser.page_source) == (theme == "unfold")
+    editor.submit(address="/fr/constellations/canis-major/")
+    assert "Cette adresse figure dans le sitemap." in editor.text("explanation")
+    keep_picture(browser, f"{theme}-desktop")
+    as_phone(browser)
+    browser.refresh()
+    keep_picture(browser, f"{theme}-phone")
+    assert browser.execute_script(BROKEN_LINKS) == []
+    editor.follow("sky-winter")
+    keep_picture(browser, f"{theme}-phone-file")
+    assert "Priorité" in editor.text("entries") and browser.execute_script(BROKEN_LINKS) == []

@@ -1,13 +1,13 @@
 import json
-import logging
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from ...audit import audit_sites
+from ...audit.auditor import AuditOptions, audit_sites
 from ...audit.findings import ERROR, WARNING, Audit
 from ...building import chosen_sites, one_error
 from ...storage.report import BuildError
@@ -22,9 +22,8 @@ class Command(BaseCommand):
         add("--base-url", metavar="URL", help="Audit this site, and not the configured ones.")
         add("--format", choices=["text", "json"], default="text", type=str.lower)
         add("--max-age", type=float, default=7, metavar="DAYS", help="When a build is old (7).")
-        add(
-            "--missing", action="store_true", help="Also look for public pages that are not listed."
-        )
+        add("--compare", action="store_true", help="Also compare the pages with plain Django's.")
+        add("--missing", action="store_true", help="Also look for public pages that are unlisted.")
         add("--missing-limit", type=int, default=500, metavar="N",
             help="Unlisted addresses that --missing fetches per site (500).")  # fmt: skip
         add = parser.add_mutually_exclusive_group().add_argument
@@ -32,43 +31,41 @@ class Command(BaseCommand):
         add("--all", action="store_true", help="Fetch every page.")
 
     def handle(self, **options: Any) -> None:
-        if options["sample"] < 0 or not 0 <= options["max_age"] < 1e6:
+        if options["sample"] < 0 or not 0 <= options["max_age"] < timedelta.max.days:
             raise CommandError("--sample and --max-age take a number, 0 or more.")
         if options["missing_limit"] < 1:
             raise CommandError("--missing-limit takes a number, 1 or more.")
-        missing = options["missing_limit"] if options["missing"] else 0
-        sample = None if options["all"] else options["sample"]
-        # Each failing page is a finding. It need not also be logged, or mailed to the admins.
-        requests = logging.getLogger("django.request")
-        was_disabled, requests.disabled = requests.disabled, True
+        chosen = AuditOptions(
+            max_age=timedelta(days=options["max_age"]),
+            sample=options["sample"],
+            fetch_all=options["all"],
+            missing=options["missing_limit"] if options["missing"] else 0,
+            compare=options["compare"],
+        )
         try:
             with one_error():
-                sites = chosen_sites(options["base_url"])
-                audit = audit_sites(sites, sample, timedelta(days=options["max_age"]), missing)
+                audit = audit_sites(chosen_sites(options["base_url"]), chosen)
         except BuildError as error:
             raise CommandError(str(error)) from error
-        finally:
-            requests.disabled = was_disabled
-        self.stdout.write(_as_json(audit) if options["format"] == "json" else _as_text(audit))
+        if options["format"] == "json":
+            findings = [asdict(finding) for finding in audit.at(ERROR) + audit.at(WARNING)]
+            self.stdout.write(json.dumps({**vars(audit), "findings": findings}, indent=2))
+        else:
+            self.stdout.write("\n".join(_lines(audit, chosen)))
         if audit.at(ERROR):
             raise CommandError("The audit found errors.")
 
 
-def _as_json(audit: Audit) -> str:
-    findings = [asdict(finding) for finding in audit.at(ERROR) + audit.at(WARNING)]
-    return json.dumps({**vars(audit), "findings": findings}, indent=2)
-
-
-def _as_text(audit: Audit) -> str:
-    lines = []
+def _lines(audit: Audit, options: AuditOptions) -> Iterator[str]:
     for finding in audit.at(ERROR) + audit.at(WARNING):
-        lines.append(
-            f"{finding.level.upper()} {finding.code}: {finding.message} ({finding.count:,})"
-        )
-        lines += [f"    {example}" for example in finding.examples]
-        lines += [f"  {finding.advice}", ""]
-    lines.append(
+        yield f"{finding.level.upper()} {finding.code}: {finding.message} ({finding.count:,})"
+        yield from (f"    {example}" for example in finding.examples)
+        if more := finding.count - len(finding.examples):
+            yield f"    and {more:,} more"
+        yield f"  {finding.advice}\n"
+    if options.compare:
+        yield f"Pages compared with plain Django: {audit.compared:,}."
+    yield (
         f"Pages: {audit.pages:,}. Files: {audit.files:,}. Fetched: {audit.fetched:,}. "
         f"Errors: {len(audit.at(ERROR))}. Warnings: {len(audit.at(WARNING))}."
     )
-    return "\n".join(lines)

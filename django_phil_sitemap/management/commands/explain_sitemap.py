@@ -5,7 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
+from django.utils.translation import gettext as _
 
+from ...audit.entries import fields_of
 from ...audit.explain import Explanation, explain_address
 from ...audit.findings import printable
 from ...building import one_error
@@ -37,18 +39,32 @@ class Command(BaseCommand):
 
 
 def _lines(result: Explanation) -> Iterator[str]:
-    unsure = " in what could be read" if result.errors else ""
-    yield result.address
+    yield result.summary
+    yield result.next_step
+    yield ""
+    yield _("Address: %s") % result.address
+    for row in result.rows:
+        yield _("Item: %s") % f"{row.title}, {row.model} {row.key}"
+    nowhere = _("not listed in what could be read") if result.errors else _("not listed")
     for each in result.published:
-        yield f"Published: listed in {each.file_url}"
-        yield f"    {each.entry}"
+        yield _("Published: %s") % (_("listed in %s") % each.file_url)
+        yield from _fields(each.entry)
     if not result.published:
-        yield f"Published: not listed{unsure}"
+        yield _("Published: %s") % nowhere
     for each in result.today:
-        yield f"Today's data: listed by {each.provider}, in the section {each.section}"
+        yield _("Today's data: %s") % (
+            _("listed by %(provider)s, in the section %(section)s") % vars(each)
+        )
         if each.entry not in [other.entry for other in result.published]:
-            yield f"    {each.entry}"
+            yield from _fields(each.entry)
     if not result.today:
-        yield f"Today's data: not listed{unsure}"
-    yield from (f"- {reason.message}" for reason in result.reasons)
-    yield from (f"Error: {error}" for error in result.errors)
+        yield _("Today's data: %s") % nowhere
+    for reason in result.reasons:
+        yield f"- {reason.message}"
+        if reason.detail:
+            yield f"    {reason.detail}"
+    yield from (_("Error: %s") % error for error in result.errors)
+
+
+def _fields(entry: str) -> list[str]:
+    return [f"    {field.label}: {field.value}" for field in fields_of(entry)]

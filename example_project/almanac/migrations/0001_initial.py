@@ -35,5 +35,6 @@ class Migration(migrations.Migration):
                 ("published", models.BooleanField(default=True)),
                 ("observed_at", models.DateTimeField(db_index=True)),
             ],
+            options={"verbose_name_plural": "entries"},
         ),
     ]

@@ -1,7 +1,5 @@
 import io
-import json
 import sys
-from contextlib import suppress
 from datetime import date, datetime, timedelta
 
 import pytest
@@ -13,7 +11,7 @@ from django.urls import include, path, re_path
 
 from django_phil_sitemap import News, UrlProvider, build_sitemaps
 
-from .helpers import (
+from ..helpers import (
     BASE,
     UTC,
     articles,
@@ -22,11 +20,10 @@ from .helpers import (
     numbered,
     plain,
     provider,
-    published,
-    store,
 )
-from .project import PEAK
-from .testapp.models import Article
+from ..project import PEAK
+from ..testapp.models import Article
+from .helpers import audit, lose_file_of
 
 ROBOTS = f"User-agent: *\nDisallow:\nSitemap: {BASE}/sitemap.xml\n"
 answers, fetched = {}, []
@@ -63,17 +60,6 @@ def listing(pages, name="pages", **members):
     provider(UrlProvider, name, section=name, provide=provide, **members)
 
 
-def audit(*args):
-    """Each finding's examples. Also checks that errors, and only errors, fail the command."""
-    out, failed = io.StringIO(), True
-    with suppress(CommandError):
-        call_command("audit_sitemaps", "--format=JSON", *args, stdout=out)
-        failed = False
-    findings = json.loads(out.getvalue())["findings"]
-    assert failed == any(finding["level"] == "error" for finding in findings)
-    return {f["code"]: [each.replace(BASE, "") for each in f["examples"]] for f in findings}
-
-
 def test_a_sound_site_is_clean_live_and_built():
     group = {"en": "/en", "fr": "/fr", "de": "https://other.example/de", "x-default": "/"}
     listing({"/en": {"alternates": group}, "/fr": {"alternates": group, "lastmod": date.today()}})
@@ -92,7 +78,7 @@ def test_findings_are_grouped_with_a_count_examples_and_advice():
     lines = out.getvalue().splitlines()
     assert lines[0] == "ERROR duplicate: Pages are in more than one file (8)"
     assert lines[1] == f"    {BASE}/p/0 (in a and b)"
-    assert lines[6] == "  List each page in one provider only."
+    assert lines[6:8] == ["    and 3 more", "  List each page in one provider only."]
 
 
 def test_a_news_entry_beside_its_pages_own_is_no_duplicate():
@@ -256,10 +242,11 @@ def test_fetched_pages(response, code):
     assert list(audit()) == ([code] if code else [])
 
 
-def test_a_view_that_raises_is_reported_with_the_kind_of_error():
+def test_a_view_that_raises_is_reported_with_the_kind_of_error_and_not_logged(caplog):
     plain("pages", ["/a"])
     answers["/a"] = lambda: 1 / 0
     assert audit() == {"status": ["/a (500, ZeroDivisionError)"]}
+    assert not caplog.records
 
 
 def test_a_page_cannot_steer_the_terminal():
@@ -299,15 +286,13 @@ def test_an_old_build_and_one_that_lacks_sections():
     assert audit("--max-age=9") == {"missing-section": ["b", "c"]}
 
 
-def test_damage():
+def test_damage(tmp_path):
     plain("a", ["/a"])
     build_sitemaps()
-    store().delete("files/" + published().files["a"].blob.stored)
-    assert list(audit()) == ["damaged"]
+    lose_file_of("/a", tmp_path)
+    assert list(audit("--missing")) == ["damaged"]
     build_sitemaps()
-    store().write("manifests/29990101t000000000000-000000.full.json.gzip", b"garbage")
-    build_sitemaps()
-    assert list(audit()) == ["damaged"]
+    assert audit() == {}
 
 
 def test_a_provider_that_fails():

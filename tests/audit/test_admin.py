@@ -1,14 +1,24 @@
 """The admin page, in the example project, since the suite's own has no admin."""
 
+import gettext
 import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from lxml import html
 
-from .project import Project
-from .test_example import fill_example
+import django_phil_sitemap
+
+from ..project import Project
+from ..test_example import fill_example
 
 PAGE = "/admin/django_phil_sitemap/sitemapstatus/"
+SITE = "http://localhost:8000"
 MARKUP = "<img src=x onerror=alert(1)>"
 VISITS = f"""
 import json, logging, sys
@@ -53,11 +63,17 @@ class Odd(ModelProvider):
 settings.PHIL_SITEMAP_INDEXNOW_KEY = "a-key-0123456789"
 build_sitemaps()
 visit("built", address="localhost:8000/log/7/")
+visit("listed", address="/fr/constellations/orion/"); visit("draft", address="/log/13/")
+visit("file", file="sky-winter"); visit("live file", file="news"); visit("no file", file="../x")
+visit("paged file", file="odd", p=2); visit("filtered", q=" SKY")
+root.defaults["HTTP_ACCEPT_LANGUAGE"] = "fr"
+visit("french", address="/log/13/")
+del root.defaults["HTTP_ACCEPT_LANGUAGE"]
 visit("markup", address={'"><b>/' + MARKUP!r}); visit("bad address", address={"mailto:" + MARKUP!r})
-next(settings.BASE_DIR.glob(".sitemaps/*/files/odd.*")).unlink()
+next(settings.BASE_DIR.glob(".sitemaps/*/files/odd*")).unlink()
 told = outbox.IndexNowStatus(timezone.now(), 10_000, "failed", {MARKUP!r}, 2_500)
 outbox.Outbox.status = lambda self: told
-visit("checked", check="")
+visit("checked", check=""); visit("damaged file", file="odd")
 
 sites = ["http://localhost:8000", "https://b.example"]
 with override_settings(PHIL_SITEMAP_BASE_URL=None, PHIL_SITEMAP_SITES=sites):
@@ -123,21 +139,83 @@ def test_it_is_on_the_index_for_superusers_only_and_changes_nothing(seen):
 
 def test_a_live_site(seen):
     assert "Live: it has no build" in text(seen["live"]) and "No key is set" in text(seen["live"])
-    assert "log_0 · log_1 · log_2" in text(seen["live"], "sections")
+    assert "log_0 log_1 log_2" in text(seen["live"], "sections")
+
+
+def links(visit, element):
+    found = html.fromstring(visit[1]).get_element_by_id(element).iter("a")
+    return {each.text_content(): each.get("href") for each in found}
 
 
 def test_a_built_site(seen):
     page = seen["built"]
     assert "Built 0 minutes ago." in text(page) and "Nothing has been sent" in text(page)
-    assert "log Built 0 minutes ago 119 3 log_0 · log_1 · log_2" in text(page, "sections")
-    assert text(page, "sections").endswith(" 1 news")
-    assert 'href="http://localhost:8000/sitemap-log_2.xml"' in page[1]
+    assert "log Built 0 minutes ago 119 3 log_0 log_1 log_2" in text(page, "sections")
+    assert text(page, "sections").endswith(" 1 news 6 sections ≥ 251 8")
     assert "Skipped rows: 1" in text(page) and "Odd, row 7" in text(page, "skipped")
-    assert "Listed in http://localhost:8000/sitemap-log_0.xml<url>" in text(page, "explanation")
-    assert "Listed by almanac.sitemaps.Log" in text(page, "explanation")
-    told = f"Failed 0 minutes ago. Accepted: 10,000 pages. {MARKUP} 2,500 still to send."
+    told = f"Failed 0 minutes ago. Pages accepted: 10,000. {MARKUP} Still to send: 2,500."
     assert told in text(seen["checked"])
-    assert "it is missing" in text(seen["checked"])
+    assert "missing" in text(seen["checked"])
+
+
+def test_the_filter_narrows_the_sections_and_their_total(seen):
+    assert list(links(seen["filtered"], "sections")) == ["sky-summer", "sky-winter"]
+    assert text(seen["filtered"], "sections").endswith("2 sections 10 2")
+
+
+def test_an_explanation_has_a_sentence_the_row_and_fields(seen):
+    listed = text(seen["listed"], "explanation")
+    assert listed.startswith("This address is in the sitemap. Nothing is needed.")
+    assert f"Published Listed in {SITE}/sitemap-sky-winter.xml Last changed: 2" in listed
+    to_file = links(seen["listed"], "explanation")[f"{SITE}/sitemap-sky-winter.xml"]
+    assert to_file == links(seen["built"], "sections")["sky-winter"]
+    assert listed.count("Priority: 0.8") == 1 and "<url>" not in listed
+    draft = text(seen["draft"], "explanation")
+    assert draft.startswith("This address is not in the sitemap: “Night 13: Lyra” (entry) is not")
+    assert links(seen["draft"], "explanation") == {
+        "“Night 13: Lyra” (entry)": "/admin/almanac/entry/13/change/"
+    }
+
+
+def test_a_file_is_a_paged_table_of_links(seen):
+    assert links(seen["built"], "sections")["log_2"].endswith("&file=log_2")
+    found = links(seen["file"], "entries")
+    assert all(label == href for label, href in found.items())
+    assert {f"{SITE}/fr/constellations/orion/", f"{SITE}/charts/orion.svg"} < found.keys()
+    assert "News: Night 120" in text(seen["live file"])
+    assert "101 to 119 of 119" in text(seen["paged file"])
+    assert len(links(seen["paged file"], "entries")) == 19
+    assert "no such file" in text(seen["no file"]) and "missing" in text(seen["damaged file"])
+
+
+def test_no_link_opens_a_cached_copy_of_a_file(seen):
+    hrefs = [*links(seen["built"], "summary").values(), *links(seen["file"], "content").values()]
+    to_xml = [href for href in hrefs if ".xml" in href]
+    assert len(to_xml) == 2 and all(re.search(r"\.xml\?at=\d{10}$", href) for href in to_xml)
+
+
+def test_in_french(seen):
+    page = text(seen["french"])
+    assert "Génération il y a 0 minute." in page and "Built" not in page
+    assert "Cette adresse ne figure pas dans le sitemap : « Night 13: Lyra » (entry) ne" in page
+
+
+@pytest.mark.skipif(not shutil.which("xgettext"), reason="needs GNU gettext")
+def test_the_french_catalogue_is_complete_and_compiled(project):
+    source = Path(django_phil_sitemap.__file__).parent
+    copy = shutil.copytree(source, project.folder / "copy", ignore=lambda *_: ["__pycache__"])
+    options = {"env": {"PATH": os.environ["PATH"]}, "check": True, "capture_output": True}
+    subprocess.run([sys.executable, "-m", "django", "makemessages", "-lfr"], cwd=copy, **options)
+    folder = copy / "locale/fr/LC_MESSAGES"
+    compiler = ["msgfmt", "--check-format", "--statistics", "django.po"]
+    said = subprocess.run(compiler, cwd=folder, text=True, **options).stderr
+    assert re.fullmatch(r"\d+ translated messages\.\n", said)
+    assert translations(folder / "messages.mo") == translations(folder / "django.mo")
+
+
+def translations(path):
+    with path.open("rb") as file:
+        return {**gettext.GNUTranslations(file)._catalog, "": "the header"}
 
 
 @pytest.mark.parametrize("name", ["built", "checked", "markup", "bad address"])
@@ -164,7 +242,7 @@ def test_a_tenants_superuser_sees_no_other_tenant(seen):
 def test_with_the_storage_down(seen):
     page = text(seen["down"])
     assert "Could not list" in page and "State Unknown." in page
-    assert "Not listed in what could be read" in page and "Listed by almanac" in page
+    assert "so it is not known whether" in page and "Not listed in what could be read" in page
 
 
 def test_on_an_admin_site_of_the_projects_own(seen):
