@@ -8,8 +8,10 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from ..conf import conf
+from ..protocol.errors import InvalidSitemap
 from ..sites.context import as_site
 from ..sites.resolver import UnknownSite, base_urls, site_for
+from ..sites.site import Site
 
 
 def visible_sites(request: HttpRequest) -> list[str]:
@@ -24,11 +26,14 @@ def visible_sites(request: HttpRequest) -> list[str]:
         return [site.base_url]
     if not conf.sites:
         return [site_for(request).base_url]
-    urls = [url.rstrip("/") for url in base_urls()]
+    urls = []
+    for url in base_urls():
+        with suppress(InvalidSitemap):  # The views leave such an entry out too.
+            urls.append(Site.parse(url).base_url)
     with suppress(UnknownSite):
         here = site_for(request).base_url
         urls.sort(key=lambda url: url != here)
-    return urls
+    return urls or base_urls()
 
 
 def _schemas() -> list[str | None]:

@@ -20,9 +20,9 @@ from django.core.signals import got_request_exception
 from django.dispatch import receiver
 from django.urls import set_script_prefix
 
-from ..sites.context import on_own_thread
 from ..sites.requests import SiteRequest
 from ..sites.site import Site
+from ..sites.threads import on_own_thread, use_a_lasting_event_loop
 
 GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
 
@@ -68,6 +68,7 @@ class Crawler:
         return on_own_thread(partial(self._answer, request, address, content_type))
 
     def _answer(self, request: "_Request", address: str, content_type: str) -> Answer:
+        use_a_lasting_event_loop()
         set_script_prefix(request.META["SCRIPT_NAME"])
         try:
             response: Any = self._handler.get_response(request)

@@ -75,9 +75,9 @@ told = outbox.IndexNowStatus(timezone.now(), 10_000, "failed", {MARKUP!r}, 2_500
 outbox.Outbox.status = lambda self: told
 visit("checked", check=""); visit("damaged file", file="odd")
 
-sites = ["http://localhost:8000", "https://b.example"]
+sites = ["http://localhost:8000", "https://B.example/"]
 with override_settings(PHIL_SITEMAP_BASE_URL=None, PHIL_SITEMAP_SITES=sites):
-    visit("other site", site=sites[1], address="/log/7/"); visit("no site", site="https://c.example")
+    visit("other site", site="https://b.example", address="/log/7/"); visit("no site", site="https://c.example")
 
 from types import SimpleNamespace
 def tenants(get_response):

@@ -1,10 +1,12 @@
 """The audit fetches the index, and what it lists, as a crawler does."""
 
+import asyncio
 import gzip
 
 import pytest
 from django.http import HttpResponse, HttpResponseNotFound, HttpResponseRedirect
 from django.urls import include, path
+from django.utils.decorators import async_only_middleware
 
 from django_phil_sitemap import build_sitemaps, robots_txt
 
@@ -103,3 +105,22 @@ def test_a_page_is_read_through_gzip(serve, settings):
     serve(path("a", lambda request: HttpResponse("<meta name=robots content=noindex>" * 20)))
     settings.MIDDLEWARE = ["django.middleware.gzip.GZipMiddleware"]
     assert audit() == {"noindex": ["/a"]}
+
+
+@async_only_middleware
+def keeps_to_one_loop(get_response):
+    """It stands for middleware that holds a client of redis.asyncio."""
+    loops = set()
+
+    async def middleware(request):
+        loops.add(asyncio.get_running_loop())
+        assert len(loops) == 1
+        return await get_response(request)
+
+    return middleware
+
+
+def test_async_middleware_stays_on_one_event_loop(serve, settings):
+    serve()
+    settings.MIDDLEWARE = [f"{__name__}.keeps_to_one_loop"]
+    assert audit() == {}
