@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property, partial
 from types import FunctionType, SimpleNamespace
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db.models import QuerySet
 from django.db.models.sql.where import WhereNode
+from django.utils import functional
 
 from ..conf import conf
 from ..sites.resolver import current_site, sites_table_is_a_tenants
@@ -19,6 +20,7 @@ from ..sites.site import Site
 T = TypeVar("T")
 # A stock class, and what takes the place of its items(), given that method and the object.
 Mend = tuple[Any, Callable[[Any, Any], Any]]
+_METHODS = (FunctionType, property, cached_property, functional.cached_property)
 
 
 def sitemap_for(entry: Any) -> Any:
@@ -34,9 +36,12 @@ def sitemap_for(entry: Any) -> Any:
 def own_sitemap(entry: Any, mend: Mend | None = None, **options: Any) -> Any:
     """An object of a class, or a copy of an object, with these options and a mended stock class."""
     if isinstance(entry, type):
-        return (_mended(entry, *mend) if mend else entry)(**options)
-    sitemap: Any = object.__new__(_mended(entry.__class__, *mend)) if mend else copy.copy(entry)
-    for name, value in {**(vars(entry) if mend else {}), **options}.items():
+        cls = _mended(entry, *mend) if mend else entry
+        return cls(**options)
+    sitemap = copy.copy(entry)
+    if mend:
+        sitemap.__class__ = _mended(type(entry), *mend)
+    for name, value in options.items():
         setattr(sitemap, name, value)
     return sitemap
 
@@ -64,25 +69,22 @@ def own_rows(items: T, site: Site) -> T:
     published under this site's domain.
     """
     site_id = getattr(settings, "SITE_ID", None)
-    if (
-        conf.sites
-        and site_id
-        and isinstance(items, QuerySet)
-        and _asks_for(items.query.where, site_id)
-    ):
-        if site_row(site).pk not in (None, site_id):
-            raise ImproperlyConfigured(
-                f"Its queryset has the rows of SITE_ID, which are not those of {site.domain}. "
-                "Limit it to its own host with sites=[...], or filter it by the site's domain."
-            )
+    if not (conf.sites and site_id and isinstance(items, QuerySet)):
+        return items
+    if _asks_for(items.query.where, site_id) and site_row(site).pk not in (None, site_id):
+        raise ImproperlyConfigured(
+            f"Its queryset has the rows of SITE_ID, which are not those of {site.domain}. "
+            "Limit it to its own host with sites=[...], or filter it by the site's domain."
+        )
     return items
 
 
 def _asks_for(condition: Any, site_id: object) -> bool:
     if isinstance(condition, WhereNode):
         is_certain = condition.connector == "AND" or len(condition.children) == 1
-        children = condition.children if is_certain and not condition.negated else ()
-        return any(_asks_for(child, site_id) for child in children)
+        if condition.negated or not is_certain:
+            return False
+        return any(_asks_for(child, site_id) for child in condition.children)
     field = getattr(getattr(condition, "lhs", None), "target", None)
     model = field and (field.model if field.primary_key else field.related_model)
     is_site = model is not None and model._meta.label == "sites.Site"
@@ -102,11 +104,19 @@ def _find_row(site: Site) -> Any:
 
 @cache
 def _mended(cls: type, stock: Any, items: Callable[[Any, Any], Any]) -> type:
-    """The class over a new stock class, so that its own super().items() is mended too."""
-    base = type(stock.__name__, (stock,), {"items": lambda self: items(stock.items, self)})
-    # It passes for the user's class, or super(self.__class__, self) would never end.
-    members = {"__module__": cls.__module__, "__class__": property(lambda self: cls)}
-    return type(cls.__name__, (base,) if cls is stock else (cls, base), members)
+    """A subclass with a new stock class behind it, so that its super().items() is mended too."""
+    new_stock = type(stock.__name__, (stock,), {"items": lambda self: items(stock.items, self)})
+    if cls is stock:
+        return type(cls.__name__, (new_stock,), {"__module__": cls.__module__})
+    # In a plain subclass, super(self.__class__, self) would find the same method for ever. So the
+    # subclass repeats the methods, and the next class in line leads past them.
+    methods = {name: member for name, member in vars(cls).items() if isinstance(member, _METHODS)}
+    skip = type("Skip", (), {name: property(partial(_inherited, cls, name)) for name in methods})
+    return type(cls.__name__, (skip, cls, new_stock), {**methods, "__module__": cls.__module__})
+
+
+def _inherited(cls: type, name: str, sitemap: Any) -> Any:
+    return getattr(super(cls, sitemap), name)
 
 
 def _flatpages(stock_items: Any, sitemap: Any) -> Any:

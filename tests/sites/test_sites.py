@@ -19,9 +19,8 @@ from django_phil_sitemap import (
     list_urls,
     register_contrib_sitemaps,
 )
-from django_phil_sitemap.sites.resolver import site_at, site_for
+from django_phil_sitemap.sites.resolver import site_for
 from django_phil_sitemap.sites.site import in_language
-from django_phil_sitemap.sources.hosts import sitemap_for
 
 from ..helpers import BASE, command, crawl, get, locs, plain, provider, published
 from ..urls import page
@@ -329,18 +328,38 @@ def test_wrong_sites_name_the_provider(sites):
         build_sitemaps()
 
 
-def test_a_stock_class_is_told_its_site_and_the_users_class_does_not_notice(settings):
-    class Narrowed(FlatPageSitemap):
-        def items(self):
-            return super(self.__class__, self).items().exclude(url=self.hidden)
+class OldStyle(FlatPageSitemap):
+    def __init__(self, hidden="/hidden/"):
+        super(self.__class__, self).__init__()
+        self.hidden = hidden
 
+    def items(self):
+        assert self.__class__ is type(self)
+        return super(self.__class__, self).items().exclude(url=self.hidden)
+
+    def location(self, item):
+        return super(self.__class__, self).location(item) + "?own"
+
+
+class NewStyle(FlatPageSitemap):
+    def items(self):
+        return super().items().exclude(url="/hidden/")
+
+
+class Derived(NewStyle):
+    def location(self, item):
+        return super().location(item) + "?own"
+
+
+@pytest.mark.parametrize("entry", [OldStyle, OldStyle(), Derived, Derived()])
+def test_a_stock_class_is_told_its_site_and_the_users_class_does_not_notice(settings, entry):
     settings.PHIL_SITEMAP_SITES = [BASE, "https://b.example"]
     b = Site.objects.create(pk=2, domain="b.example")
     for url, row in {"/a/": 1, "/b/": b, "/hidden/": b}.items():
         FlatPage.objects.create(url=url).sites.add(row)
-    entry = Narrowed()
-    entry.hidden = "/hidden/"
-    site = site_at("https://b.example")
-    with site.pinned():
-        assert [page.url for page in sitemap_for(entry).items()] == ["/b/"]
-    assert type(entry) is Narrowed
+    before = type(entry)
+    register_contrib_sitemaps({"flat": entry})
+    assert [url.loc for url in list_urls(base_url="https://b.example")] == [
+        "https://b.example/b/?own"
+    ]
+    assert type(entry) is before
