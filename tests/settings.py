@@ -31,6 +31,12 @@ _POSTGRESQL = {
     "USER": "postgres",
     "NAME": "postgres",
 }
+_MYSQL = {
+    "ENGINE": "django.db.backends.mysql",
+    "HOST": "127.0.0.1",
+    "USER": "root",
+    "NAME": "mysql",
+}
 DATABASES = {
     "default": {
         # A file, so that worker processes can open it.
@@ -43,12 +49,14 @@ DATABASES = {
         "postgresql": _POSTGRESQL,
         "postgresql-no-cursors": {**_POSTGRESQL, "DISABLE_SERVER_SIDE_CURSORS": True},
         "mariadb": {
-            "ENGINE": "django.db.backends.mysql",
-            "HOST": "127.0.0.1",
+            **_MYSQL,
             "PORT": os.environ.get("TEST_MARIADB_PORT"),
-            "USER": "root",
-            "NAME": "mysql",
             "TEST": {"CHARSET": "utf8mb4"},
+        },
+        "mysql": {
+            **_MYSQL,
+            "PORT": os.environ.get("TEST_MYSQL_PORT"),
+            "TEST": {"CHARSET": "utf8mb4", "COLLATION": "utf8mb4_unicode_ci"},
         },
     }[os.environ.get("TEST_DATABASE", "sqlite")],
     "other": {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs a command with throwaway servers on loopback, and stops them afterwards.
-#   with-servers.sh postgresql,mariadb,redis,s3,azure,gcs COMMAND...
+#   with-servers.sh postgresql,mariadb,mysql,redis,s3,azure,gcs COMMAND...
 # The command finds each one's port in TEST_<SERVER>_PORT.
 set -euo pipefail
 servers=$1
@@ -56,6 +56,19 @@ start_mariadb() {
   # Django needs these to truncate a time in a zone.
   mariadb-tzinfo-to-sql /usr/share/zoneinfo 2>/dev/null |
     mariadb --no-defaults -S "$folder/mariadb.sock" -u root mysql
+}
+
+start_mysql() {  # Needs the folder that .ci/run installs, or TEST_MYSQL_FOLDER. PATH may have MariaDB's.
+  local bin=${TEST_MYSQL_FOLDER:-$(dirname "$(readlink -f "$0")")/../../.venvs/mysql}/bin
+  local options=(--no-defaults --datadir="$folder/mysql" --user="$(id -un)")
+  local client=("$bin/mysql" --no-defaults -S "$folder/mysql.sock" -u root)
+  export TEST_MYSQL_PORT=$(free_port)
+  "$bin/mysqld" "${options[@]}" --initialize-insecure >"$folder/mysql.log" 2>&1
+  "$bin/mysqld" "${options[@]}" --bind-address=127.0.0.1 --port="$TEST_MYSQL_PORT" --mysqlx=OFF \
+    --socket="$folder/mysql.sock" --skip-log-bin --innodb-flush-log-at-trx-commit=0 >>"$folder/mysql.log" 2>&1 &
+  pids+=($!)
+  wait_for "${client[@]}" -e "SELECT 1"
+  "$bin/mysql_tzinfo_to_sql" /usr/share/zoneinfo 2>/dev/null | "${client[@]}" mysql
 }
 
 start_redis() {
