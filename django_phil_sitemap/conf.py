@@ -144,6 +144,12 @@ def login_is_required() -> bool:
     )
 
 
+def has_async_middleware() -> bool:
+    """Whether any middleware needs an event loop. What it holds would not survive a fork."""
+    classes = map(import_string, settings.MIDDLEWARE)
+    return not all(getattr(each, "sync_capable", True) for each in classes)
+
+
 def hide_password(text: str) -> str:
     """An address that is fit to show, however wrong it is. A password can hold any character."""
     return re.sub(r"(?s)\A([^@]*?://)?.*@", r"\1***@", text)

@@ -19,6 +19,7 @@ from django.core.cache import caches
 from django.core.files.storage import InMemoryStorage, storages
 from django.db import connections
 
+from ..conf import has_async_middleware
 from ..providers import registry
 from ..sources.base import Job
 from ..storage.report import BuildError
@@ -50,7 +51,7 @@ def obstacle(build: Build) -> str | None:
 @contextmanager
 def mapped(build: Build, jobs: Sequence[Job], size: int) -> Iterator[Iterator[Result]]:
     """The results of the jobs, in order. The workers start at once, from this thread."""
-    context = multiprocessing.get_context()
+    context: Any = multiprocessing.get_context("spawn" if has_async_middleware() else None)
     _close_connections()
     project = None
     if context.get_start_method() != "fork":

@@ -18,9 +18,8 @@ from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse
 from django.urls import Resolver404, ResolverMatch, set_script_prefix, set_urlconf
 from django.utils.cache import add_never_cache_headers
-from django.utils.module_loading import import_string
 
-from ..conf import conf
+from ..conf import conf, has_async_middleware
 from .base_url import BaseUrl, index_path
 from .threads import settle, use_a_lasting_event_loop
 
@@ -118,8 +117,7 @@ class _Handler(BaseHandler):
 
     def __init__(self) -> None:
         self.load_middleware()
-        classes = map(import_string, settings.MIDDLEWARE)
-        self._is_async = not all(getattr(each, "sync_capable", True) for each in classes)
+        self._is_async = has_async_middleware()
 
     def get_response(self, request: HttpRequest) -> HttpResponse:
         """Unlike Django's, it logs no refusal, since no visitor was refused."""

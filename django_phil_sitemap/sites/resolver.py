@@ -17,6 +17,7 @@ from ..conf import conf, hide_password, under_test
 from ..memo import Memo
 from ..protocol.errors import InvalidSitemap
 from .site import Site, pinned_site
+from .threads import on_own_thread
 
 logger = logging.getLogger("django_phil_sitemap")
 _LOOPBACK = ("localhost", "[::1]", "0.0.0.0")
@@ -181,7 +182,10 @@ def _from_sites_framework(request: HttpRequest | None) -> Site | None:
 
 def _listed_urls() -> list[str]:
     sites = conf.sites
-    return list(import_string(sites)() if isinstance(sites, str) else sites or ())
+    if isinstance(sites, str):
+        # The list is kept for everyone, so it must not depend on who asked.
+        return on_own_thread(lambda: list(import_string(sites)()))
+    return sites or []
 
 
 def _fit_to_show(url: str) -> str:

@@ -40,7 +40,7 @@ def own_sitemap(entry: Any, mend: Mend | None = None, **options: Any) -> Any:
         return cls(**options)
     sitemap = copy.copy(entry)
     if mend:
-        sitemap.__class__ = _mended(type(entry), *mend)
+        sitemap.__class__ = _mended(entry.__class__, *mend)
     for name, value in options.items():
         setattr(sitemap, name, value)
     return sitemap

@@ -47,8 +47,10 @@ def test_uvicorn_with_async_middleware_that_holds_a_redis_client(project, with_a
         assert locs(body) == [f"{site}/sitemap-articles.xml"]
 
 
-def test_a_build_with_that_middleware(project, with_async_middleware):
-    build = "from django_phil_sitemap import build_sitemaps; print(build_sitemaps().pages)"
+@pytest.mark.parametrize("parallel", [1, 2])
+def test_a_build_with_that_middleware(project, with_async_middleware, parallel):
+    project.configure(PHIL_SITEMAP_PER_FILE=1)
+    build = f"import django_phil_sitemap as s; print(s.build_sitemaps(parallel={parallel}).pages)"
     assert project.python(build).stdout == "4\n"
 
 

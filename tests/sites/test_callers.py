@@ -44,6 +44,10 @@ def only_for_staff(get_response):
     return middleware
 
 
+def base_urls():
+    return ["https://example.com" if crum.get_current_user() is None else "https://mine.example"]
+
+
 def build(request):
     build_sitemaps()
     return HttpResponse()
@@ -96,6 +100,12 @@ def test_a_build_and_a_refresh(staff):
     assert pages() == slugs(1)
     staff.get("/refresh/")
     assert pages() == slugs(3)
+
+
+def test_the_list_of_sites(staff, settings):
+    settings.PHIL_SITEMAP_SITES = f"{__name__}.base_urls"
+    response = staff.get("/sitemap-articles.xml", headers={"host": "example.com"})
+    assert paths(response.content) == slugs(1)
 
 
 def test_a_provider_finds_an_anonymous_request_where_it_expects_one(staff):

@@ -105,6 +105,22 @@ def test_ctrl_c_cancels_a_slow_query_in_the_callers_transaction(ctrl_c):
     assert count() == 0 and time.monotonic() - began < 1
 
 
+def test_a_new_call_works_while_an_abandoned_thread_is_in_a_query(in_production, ctrl_c):
+    own = []
+
+    def work():
+        own.append(used())
+        ctrl_c()
+        connection.cursor().execute("DO SLEEP(1.5)" if connection.vendor == "mysql" else SLOW_QUERY)
+
+    connection.close()
+    began = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        as_site(site_at(BASE), work)
+    assert count() == 0 and time.monotonic() - began < 1
+    wait_until(lambda: own[0].connection is None, seconds=5)
+
+
 def test_an_abandoned_thread_holds_nobody_up_and_makes_no_more_queries(in_production, ctrl_c):
     go_on, errors, own = threading.Event(), [], []
 
