@@ -73,6 +73,13 @@ class Settings:
         return _texts("EXCLUDE_PROVIDERS")
 
     @property
+    def exclude_paths(self) -> list[str]:
+        patterns = _texts("EXCLUDE_PATHS")
+        if any(re.match("(?i)https?://", pattern) for pattern in patterns):
+            raise _wrong("EXCLUDE_PATHS", 'a list of paths with no host, such as ["/search/"]')
+        return patterns
+
+    @property
     def extra_sitemaps(self) -> list[str]:
         return _texts("EXTRA_SITEMAPS")
 

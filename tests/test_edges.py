@@ -2,10 +2,6 @@
 
 import pytest
 
-from django_phil_sitemap import build_sitemaps
-from django_phil_sitemap.rows import hooks
-from django_phil_sitemap.rows.shortcuts import Shortcut
-
 from .helpers import BASE, articles, get, model, pages, slugs
 from .testapp.models import Article
 
@@ -26,18 +22,3 @@ def test_the_last_possible_key_has_a_live_window(first, per_file):
     Article.objects.bulk_create(Article(pk=key, slug=f"a{key}") for key in keys)
     model(per_file=per_file)
     assert pages() == slugs(*keys)
-
-
-def test_a_shortcut_is_compared_with_instances_again_in_later_files(monkeypatch):
-    run = Shortcut.run
-
-    def right_only_at_first(self, columns, count):
-        results, errors = run(self, columns, count)
-        return [each if each in slugs(1, 2, 3, 4, 5) else "/wrong" for each in results], errors
-
-    monkeypatch.setattr(Shortcut, "run", right_only_at_first)
-    monkeypatch.setattr(hooks, "_TRUSTED_FOR", 5)
-    articles(10)
-    model(per_file=5)
-    build_sitemaps()
-    assert pages() == slugs(*range(1, 11))

@@ -18,8 +18,8 @@ from ..providers.base import overrides
 from ..providers.log import BAD_ROW
 from ..providers.models import ModelProvider
 from ..sites.site import Site
-from ..sources.contrib import contrib_address
 from ..sources.hosts import site_row
+from ..sources.paged import contrib_address
 
 # An address, and the lastmod that came with it.
 PlainPage = tuple[str, Any]
@@ -46,7 +46,8 @@ def contrib_pages(sitemap: Any, site: Site) -> Iterator[PlainPage]:
         if info.get("location") == site.origin and isinstance(info.get("item"), Model):
             continue
         with suppress(InvalidSitemap):
-            yield contrib_address(site, info.get("location")), info.get("lastmod")
+            address = contrib_address(site, info.get("location"))
+            yield address.partition("#")[0], info.get("lastmod")
 
 
 def _by_page(sitemap: Any, options: dict[str, Any]) -> Iterator[Mapping[str, Any]]:

@@ -143,6 +143,8 @@ class Refresh:
             return False
         reader, ours = self._renderer.reader(name), _concrete(self.model)
         with self._renderer.running(name):
+            if reader.length == 0:  # An empty list may have just lost its last row.
+                return True
             listed = list(map(_concrete, reader.models))
         return any(issubclass(ours, each) or issubclass(each, ours) for each in listed)
 

@@ -30,8 +30,6 @@ _PORT = re.compile("0*([0-9]{1,5})").fullmatch
 _BLANK = "".join(map(chr, range(0x21)))
 _SAFE = "!$&()*+,;=:@/?%"
 _PRINTABLE = bytes(range(0x20, 0x100)).translate(None, b"\\#")
-_SIGNATURE = re.compile(r"[?&](?:[\w-]*(?:signature|token)_*|sig|hmac|hdnts)=", re.I).search
-_EXPIRY = re.compile(r"[?&=~](?:[\w-]*expires|expiry|exp|s[ei]|policy)(?:=|%3D)", re.I).search
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOPELESS = 16 * MAX_ADDRESS  # Refused unread: no real address shrinks that much.
 _TOO_LONG = f"at most {MAX_ADDRESS:,} characters, once encoded"
@@ -125,11 +123,6 @@ def _escape_tables(safe: str) -> list[bytes]:
     return [bytes(table) for table in zip(*escapes, strict=True)]
 
 
-def is_signed(address: str) -> bool:
-    """Whether it carries a signature that expires, as those of S3, Azure and Google Cloud do."""
-    return "?" in address and bool(_SIGNATURE(address) and _EXPIRY(address))
-
-
 def _needs_only_encoding(lines: str, count: int) -> bool:
     try:
         odd = lines.encode().translate(None, _PRINTABLE)
@@ -173,7 +166,7 @@ def _rewrite(text: str, allow_localhost: bool) -> str:
     if not head:
         raise ValueError("it must be absolute and start with http:// or https://")
     origin = _origin(f"{head[1].lower()}://{head[2]}", allow_localhost)
-    rest = _encode(text[head.end() :])
+    rest = encode_after_host(text[head.end() :])
     if rest[:1] != "/":
         rest = "/" + rest
     if _settled(rest):
@@ -201,7 +194,7 @@ def _origin(text: str, allow_localhost: bool) -> str:
     return origin if int(digits[1]) == _DEFAULT_PORTS[scheme] else f"{origin}:{int(digits[1])}"
 
 
-def _encode(rest: str) -> str:
+def encode_after_host(rest: str) -> str:
     """Percent-encode what follows the host. An existing escape is left as it is."""
     rest = _STRAY_PERCENT.sub("%25", _SURROGATE.sub("\ufffd", rest))
     rest, hash_mark, fragment = rest.partition("#")

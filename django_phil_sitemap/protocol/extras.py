@@ -4,21 +4,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from .addresses import canonical, resolve
 from .errors import InvalidSitemap
 
 _forgiving = ContextVar("forgiving", default=False)
 on_localhost = ContextVar("on_localhost", default=False)
+_base: ContextVar[tuple[str, str] | None] = ContextVar("base", default=None)
 
 
 @contextmanager
-def forgiving(is_localhost: bool) -> Iterator[None]:
-    """Within this, an Extra keeps its faults, and a localhost site's values can be on its host."""
-    tokens = _forgiving.set(True), on_localhost.set(is_localhost)
+def forgiving(is_localhost: bool, base: tuple[str, str] | None = None) -> Iterator[None]:
+    """Within this, an Extra keeps its faults, and a localhost site's values can be on its host.
+
+    `base` is the site's origin and directory. Given that, an Extra's address can be a path.
+    """
+    tokens = _forgiving.set(True), on_localhost.set(is_localhost), _base.set(base)
     try:
         yield
     finally:
         for token in tokens:
-            token.var.reset(token)
+            token.var.reset(token)  # type: ignore[arg-type]
+
+
+def address_of_extra(location: object, allow_localhost: bool) -> str:
+    allow_localhost = allow_localhost or on_localhost.get()
+    if base := _base.get():
+        return resolve(*base, location, allow_localhost)
+    return canonical(location, allow_localhost)
 
 
 class Extra:

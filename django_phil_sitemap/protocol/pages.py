@@ -9,7 +9,7 @@ from typing import Any, TypeVar, final
 
 from .addresses import canonical
 from .errors import InvalidSitemap, invalid
-from .extras import Extra, on_localhost
+from .extras import Extra, address_of_extra, on_localhost
 from .limits import MAX_IMAGES
 from .values import (
     ChangeFrequency,
@@ -41,7 +41,7 @@ class Alternate(Extra):
     def __init__(self, hreflang: str, href: str, *, allow_localhost: bool = False) -> None:
         try:
             hreflang = check_hreflang(hreflang)
-            href = canonical(href, allow_localhost or on_localhost.get())
+            href = address_of_extra(href, allow_localhost)
         except InvalidSitemap as error:
             self._fault(error)
         vars(self).update(hreflang=hreflang, href=href)
@@ -55,7 +55,7 @@ class Image(Extra):
 
     def __init__(self, loc: str, *, allow_localhost: bool = False) -> None:
         try:
-            loc = canonical(loc, allow_localhost or on_localhost.get())
+            loc = address_of_extra(loc, allow_localhost)
         except InvalidSitemap as error:
             self._fault(error)
         vars(self)["loc"] = loc
@@ -118,7 +118,7 @@ class Url(_Fields):
         cls,
         loc: str,
         *,
-        lastmod: date | None = None,
+        lastmod: date | str | None = None,
         changefreq: ChangeFrequency | str | None = None,
         priority: float | Decimal | None = None,
         alternates: Iterable[Alternate] = (),

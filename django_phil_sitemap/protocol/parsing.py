@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from datetime import datetime, timedelta
 from heapq import nlargest
 from itertools import islice
@@ -14,7 +14,7 @@ from .writer import NEWS_TAG, Entries
 _START = re.compile(r"<url><loc>([^<]*)</loc>(?:<lastmod>([^<]*))?")
 _LOC = re.compile(r"<loc>([^<]*)")
 _CDATA = re.compile(rb"<!\[CDATA\[(.*?)]]>")
-_ALTERNATE = re.compile(r' hreflang="([^"]*)" href="([^"]*)"/>')
+_ALTERNATE = re.compile(r'<xhtml:link rel="alternate" hreflang="([^"]*)" href="([^"]*)"/>')
 
 
 class Newest:
@@ -67,6 +67,10 @@ def read_locs(xml: bytes) -> str:
 
 def read_alternates(entry: str) -> list[tuple[str, str]]:
     return [(hreflang, _unescape(href)) for hreflang, href in _ALTERNATE.findall(entry)]
+
+
+def without_alternates(entry: str, hrefs: Container[str]) -> str:
+    return _ALTERNATE.sub(lambda link: "" if _unescape(link[2]) in hrefs else link[0], entry)
 
 
 def without_news(entry: str) -> str:

@@ -149,7 +149,7 @@ def _row_edges(batch: Entries) -> range | list[int]:
 
 
 def _halves(batch: Entries, edge: int) -> list[Entries]:
-    locs, entries, lastmods, keys, may_have_news, _ = batch
+    locs, entries, lastmods, keys, may_have_news, *_ = batch
     return [
         Entries(locs[half], entries[half], lastmods[half], keys and keys[half], may_have_news)
         for half in (slice(edge), slice(edge, None))

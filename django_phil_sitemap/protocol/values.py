@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 _HREFLANG = re.compile(r"([a-z]{2,3})(?:-([a-z]{4}))?(?:-([a-z]{2}|[0-9]{3}))?").fullmatch
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_FRACTION = re.compile(r"\.[0-9]+")
+_SHORT_OFFSET = re.compile("([+-][0-9]{2})([0-9]{2})$")
 UTC = timezone.utc
 FIRST_YEAR, LAST_YEAR = 1970, 9998
 _TWO = [f"{number:02}" for number in range(60)]
@@ -130,11 +132,24 @@ def _hreflang(text: str) -> str:
 
 
 def check_time(value: object, what: str) -> date:
+    if isinstance(value, str):
+        value = _parse_time(value, what)
     if isinstance(value, datetime):
         return value if value.tzinfo is UTC or value.tzinfo is None else aware(value)
     if not isinstance(value, date):
         raise invalid(what, value, "use a date or a datetime")
     return value
+
+
+def _parse_time(text: str, what: str) -> date:
+    """The date or the time that ISO 8601 text names."""
+    # Before 3.11, Python reads no "Z", and only fractions of three or six digits.
+    iso = _FRACTION.sub(lambda found: found[0][:7].ljust(7, "0"), text.strip().upper())
+    iso = _SHORT_OFFSET.sub(r"\1:\2", iso.replace("Z", "+00:00")) if ":" in iso else iso
+    try:
+        return datetime.fromisoformat(iso) if ":" in iso else date.fromisoformat(iso)
+    except ValueError:
+        raise invalid(what, text, "use a date, a datetime or ISO 8601 text") from None
 
 
 def check_plausible(value: date, what: str) -> date:
@@ -169,6 +184,10 @@ def w3c(value: date, zone: tzinfo = UTC) -> str:
     # The usual case, at a third of the cost of isoformat(), which is a quarter of a page's.
     day = _day(value.toordinal())
     return f"{day}T{_TWO[value.hour]}:{_TWO[value.minute]}:{_TWO[value.second]}+00:00"
+
+
+def w3c_all(values: Iterable[date | None]) -> list[str | None]:
+    return [w3c(value) if value else None for value in values]
 
 
 @lru_cache(maxsize=16_384)

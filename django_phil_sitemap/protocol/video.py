@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any
 
-from .addresses import canonical
 from .errors import InvalidSitemap, invalid
-from .extras import Extra, on_localhost
+from .extras import Extra, address_of_extra, on_localhost
 from .values import as_text, check_list, check_number, check_text, check_time
 
 Rule = tuple[str, Sequence[str]]
@@ -49,7 +48,7 @@ class Video(Extra):
                 continue
             try:
                 if name.endswith("_loc"):
-                    fields[name] = canonical(value, self.allow_localhost)
+                    fields[name] = address_of_extra(value, self.allow_localhost)
                 elif name in _CHECKS:
                     fields[name] = _CHECKS[name](value, f"video {name}")
             except InvalidSitemap as error:

@@ -39,6 +39,26 @@ class Entries(NamedTuple):
     keys: Sequence[Any] | None = None
     may_have_news: bool = True
     urls: Callable[[], Sequence[Url]] = list
+    # Django's code for the language of each page, where the source knows it.
+    languages: Sequence[str] = ()
+
+    def only(self, places: Sequence[int]) -> "Entries":
+        """The pages at these places, which are distinct and in order."""
+        if len(places) == len(self.locs):
+            return self
+
+        def pick(column: Any) -> Any:
+            return column and [column[place] for place in places]
+
+        return Entries(
+            pick(self.locs),
+            pick(self.entries),
+            pick(self.lastmods),
+            pick(self.keys),
+            self.may_have_news,
+            lambda: pick(self.urls()),
+            pick(self.languages),
+        )
 
 
 def head(styled: bool = False) -> bytes:

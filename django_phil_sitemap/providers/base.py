@@ -13,7 +13,7 @@ from ..protocol.values import ChangeFrequency
 from ..protocol.video import Video
 from ..sites.resolver import current_site
 from .languages import Languages, LanguageSetting
-from .log import RowLog
+from .log import BAD_VALUE, RowLog
 from .pages import PageMaker
 
 _FROM_CLASS: Any = object()
@@ -56,7 +56,7 @@ class UrlProvider:
 
     @cached_property
     def phil_sitemap_pages(self) -> PageMaker:
-        """Knows the site, and where to report. A reader sets its own."""
+        """Knows the site, and where to report. A source sets its own."""
         return PageMaker(current_site(), RowLog(dotted_path(type(self))))
 
     @property
@@ -75,7 +75,7 @@ class UrlProvider:
         self,
         loc: Any,
         *,
-        lastmod: date | None = None,
+        lastmod: date | str | None = None,
         changefreq: ChangeFrequency | str | None = _FROM_CLASS,
         priority: float | None = _FROM_CLASS,
         alternates: Mapping[str, Any] | Iterable[Alternate] = (),
@@ -85,17 +85,21 @@ class UrlProvider:
         allow_localhost: bool = False,
     ) -> Url:
         """Make a Url on this site. A bad optional value is left out and reported."""
-        return self.phil_sitemap_pages.url(
-            loc,
-            lastmod,
-            self.changefreq if changefreq is _FROM_CLASS else changefreq,
-            self.priority if priority is _FROM_CLASS else priority,
-            alternates,
-            images,
-            videos,
-            news,
-            allow_localhost,
-        )
+        maker = self.phil_sitemap_pages
+        try:
+            return maker.url(
+                loc,
+                lastmod,
+                self.changefreq if changefreq is _FROM_CLASS else changefreq,
+                self.priority if priority is _FROM_CLASS else priority,
+                alternates,
+                images,
+                videos,
+                news,
+                allow_localhost,
+            )
+        except BAD_VALUE as error:
+            return maker.bad_page(loc, error)
 
     def translated(
         self,
@@ -109,15 +113,18 @@ class UrlProvider:
 
         `location` is a lazy string or a function, and is read with each language active.
         """
-        pages = self.phil_sitemap_pages
+        maker = self.phil_sitemap_pages
         group = Languages(
-            pages.site,
+            maker.site,
             (self.languages or settings.LANGUAGES) if languages is None else languages,
             self.x_default if x_default is None else x_default,
         )
-        return pages.translated(
-            lambda code: location() if callable(location) else location,
-            group,
-            group.codes,
-            lambda address: self.url(address, **fields),
-        )
+        try:
+            return maker.translated(
+                lambda code: location() if callable(location) else location,
+                group,
+                group.codes,
+                lambda address: self.url(address, **fields),
+            )
+        except BAD_VALUE as error:
+            return [maker.bad_page(location, error)]

@@ -5,30 +5,43 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from functools import cached_property
-from typing import Any
+from itertools import islice
+from typing import Any, Protocol
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db.models import Manager, QuerySet
 from django.urls import reverse
 from django.utils.text import slugify
 
-from ..protocol.errors import invalid
+from ..protocol.errors import InvalidSitemap, invalid
 from ..protocol.memory import UrlContainer
 from ..protocol.names import MAX_SECTION, is_section, section_named
 from ..protocol.pages import Url
 from .base import UrlProvider, overrides
 from .languages import Languages, language_codes
-from .lookups import AnyQuerySet, file_locator, read, switch_language
-from .pages import is_blank
+from .log import BAD_ROW
+from .lookups import AnyQuerySet, file_locator, read, read_all
+from .pages import as_urls, is_blank
+from .translations import switch_language
 
-# How much of a name stays in front of a hyphen and an eight-digit hash.
-KEPT_WITH_HASH = MAX_SECTION - 9
+_HASH_DIGITS = 8
+# How much of a name stays in front of a hyphen and a hash.
+KEPT_WITH_HASH = MAX_SECTION - 1 - _HASH_DIGITS
+_ROWS_AT_ONCE = 1_000
+
+
+class RowLister(Protocol):
+    """What reads a model provider. Its provide() and get_sections() hand their work to this."""
+
+    def own_sections(self) -> Iterable[str] | None: ...
+
+    def add_rows(self, container: UrlContainer, wanted: str | None) -> None: ...
 
 
 class ModelProvider(UrlProvider):
     """Lists a page for each row of `queryset`.
 
-    These hooks are the plain way. The reader gets the same pages faster where they are unchanged.
+    These hooks are the plain way. Its source gets the same pages faster where they are unchanged.
     """
 
     queryset: "AnyQuerySet | Manager[Any] | None" = None
@@ -37,6 +50,8 @@ class ModelProvider(UrlProvider):
     image_field: str | None = None
     url_name: str | None = None
     url_fields: Mapping[str, str] | Sequence[str] = ()
+    section_per_language: bool = False
+    phil_sitemap_source: RowLister | None = None
 
     def get_queryset(self) -> AnyQuerySet:
         if not declares_queryset(self):
@@ -72,23 +87,55 @@ class ModelProvider(UrlProvider):
 
         def location_in(code: str) -> Any:
             chooses = overrides(self, ModelProvider, "get_languages")
-            return self.get_location(obj) if switch_language([obj], code, chooses)[0] else None
+            return self.get_location(obj) if switch_language(obj, code, chooses) else None
 
         if not self.languages:
             return [] if is_blank(location := self.get_location(obj)) else [page_at(location)]
-        pages = self.phil_sitemap_pages
-        group = Languages(pages.site, self.languages, self.x_default)
-        return pages.translated(location_in, group, group.among(self.get_languages(obj)), page_at)
+        maker = self.phil_sitemap_pages
+        group = Languages(maker.site, self.languages, self.x_default)
+        return maker.translated(location_in, group, group.among(self.get_languages(obj)), page_at)
 
     def get_section_name(self, value: Any) -> str:
         section = section_of(self)
         return section if value is None or value == "" else section_for(value, section)
 
     def get_sections(self) -> Iterable[str] | None:
-        return _own_source(self).own_sections() if self.section_field else [section_of(self)]
+        if not self.section_field:
+            return [section_of(self)]
+        return self.phil_sitemap_source.own_sections() if self.phil_sitemap_source else None
 
     def provide(self, container: UrlContainer, section: str | None) -> None:
-        _own_source(self).add_rows(container, section)
+        if self.phil_sitemap_source:
+            self.phil_sitemap_source.add_rows(container, section)
+            return
+        # It was made and called by the project's own code, so it takes the plain way.
+        rows = iter(self.get_queryset().all())
+        while batch := list(islice(rows, _ROWS_AT_ONCE)):
+            self.prepare(batch)
+            for row in batch:
+                _add_row(self, row, container, section)
+
+
+def _add_row(
+    provider: ModelProvider, row: Any, container: UrlContainer, wanted: str | None
+) -> None:
+    maker = provider.phil_sitemap_pages
+    try:
+        urls = maker.admit(as_urls(provider.get_urls(row)))
+    except BAD_ROW as error:
+        maker.log.skip(getattr(row, "pk", row), error)
+        return
+    for section in sections_of_row(provider, row):
+        if wanted in (None, section):
+            for url in urls:
+                container.add(url, section)
+
+
+def sections_of_row(provider: ModelProvider, row: Any) -> list[str]:
+    if not provider.section_field:
+        return [section_of(provider)]
+    values = read_all(row, provider.section_field)
+    return list(dict.fromkeys(as_section(provider.get_section_name(value)) for value in values))
 
 
 def declares_queryset(provider: ModelProvider) -> bool:
@@ -112,8 +159,12 @@ def url_fields_of(provider: ModelProvider) -> dict[str, str]:
 def reverse_row(url_name: str, values: dict[str, Any]) -> str:
     for name, value in values.items():
         if value is None:  # reverse() would write "None".
-            raise invalid(f"URL parameter {name}", value, "its field is NULL")
+            raise null_parameter(name)
     return reverse(url_name, kwargs=values)
+
+
+def null_parameter(name: str) -> InvalidSitemap:
+    return invalid(f"URL parameter {name}", None, "its field is NULL")
 
 
 def section_for(value: object, prefix: str = "") -> str:
@@ -123,7 +174,7 @@ def section_for(value: object, prefix: str = "") -> str:
     name = section_named("-".join(filter(None, (prefix, slug))))
     if slug and len(name) <= MAX_SECTION and not _has_other_script(text):
         return name
-    digest = hashlib.sha256(f"{prefix} {text}".encode(errors="replace")).hexdigest()[:8]
+    digest = hashlib.sha256(f"{prefix} {text}".encode(errors="replace")).hexdigest()[:_HASH_DIGITS]
     return f"{name[:KEPT_WITH_HASH]}-{digest}".lstrip("-")
 
 
@@ -136,10 +187,3 @@ def _has_other_script(text: str) -> bool:
     return not text.isascii() and any(
         c.isalpha() and not unicodedata.name(c, "").startswith("LATIN") for c in text
     )
-
-
-def _own_source(provider: ModelProvider) -> Any:
-    # The one import that points down: it lets an override of these two methods call super().
-    from ..sources.model import ModelSource
-
-    return ModelSource(provider, provider.phil_sitemap_pages)

@@ -1,16 +1,18 @@
 """Makes a site's pages from what providers give. Only a bad address costs a page."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from copy import copy
+from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from django.utils import timezone
 
 from ..conf import conf
-from ..protocol.addresses import is_signed, join, resolve, resolve_all
+from ..protocol.addresses import join, resolve, resolve_all
+from ..protocol.batch import as_images
 from ..protocol.errors import InvalidSitemap, invalid
 from ..protocol.extras import forgiving
 from ..protocol.limits import MAX_IMAGES
@@ -23,9 +25,11 @@ from ..protocol.pages import (
     changed_url,
     check_alternate,
     check_image_count,
+    check_url,
     check_video,
     checked_url,
 )
+from ..protocol.signatures import is_signed, may_be_signed, without_secrets
 from ..protocol.values import (
     FIRST_YEAR,
     LAST_YEAR,
@@ -50,6 +54,18 @@ _SIGNED = (
     "public address: in django-storages, set querystring_auth to False on S3 and Google Cloud, "
     "and no expiration_secs on Azure"
 )
+_ROUTES_IN_FRAGMENTS = (
+    "some addresses differ only after a #, as /#/posts/1 does. Search engines ignore that part, "
+    "so all of them are listed as one page. Give each page a path of its own"
+)
+
+
+@dataclass(frozen=True)
+class BadPage:
+    """What self.url() gives for a bad address within provide(), where an error would end it."""
+
+    loc: str
+    error: Exception
 
 
 class PageMaker:
@@ -62,16 +78,28 @@ class PageMaker:
         self.zone = timezone.get_default_timezone()
         # A refresh follows a write, which a replica may not have yet.
         self.reads_primary = False
+        # Whether a container is waiting that can take a BadPage.
+        self.takes_bad_pages = False
 
     @contextmanager
     def quietly(self) -> Iterator[None]:
         """For a look at rows that are not being listed now, so that nothing of them is reported."""
         log, self.log = self.log, RowLog(self.log.provider, tolerance=sys.maxsize)
         try:
-            with forgiving(self.site.is_localhost):
+            with self.forgiving():
                 yield
         finally:
             self.log = log
+
+    def forgiving(self) -> AbstractContextManager[None]:
+        return forgiving(self.site.is_localhost, (self.site.origin, self.site.prefix))
+
+    def without_fragment(self, address: str) -> str:
+        """Search engines ignore a fragment, so it is no part of a page's address."""
+        page, _, fragment = address.partition("#")
+        if "/" in fragment or fragment.startswith("!"):
+            self.log.note(_ROUTES_IN_FRAGMENTS)
+        return page
 
     def url(
         self,
@@ -89,7 +117,7 @@ class PageMaker:
         local = allow_localhost or site.is_localhost
         page = resolve(site.origin, site.prefix, location, local)
         if "#" in page:
-            page = page.partition("#")[0]
+            page = self.without_fragment(page)
         return checked_url(
             page,
             None if lastmod is None else self.lastmod(lastmod, page),
@@ -101,6 +129,12 @@ class PageMaker:
             None if news is None else self._news(news, page),
             local,
         )
+
+    def bad_page(self, location: Any, error: Exception) -> Url:
+        """Stands in for a page whose address failed, if a container can report it. Else raises."""
+        if not self.takes_bad_pages:
+            raise error
+        return cast(Url, BadPage(location if isinstance(location, str) else "", error))
 
     def translated(
         self,
@@ -115,23 +149,30 @@ class PageMaker:
             with in_language(code):
                 found = location(code)
                 if not is_blank(found):
-                    addresses[code] = page_address(languages.sites[code], found)
+                    address = page_address(languages.sites[code], found)
+                    addresses[code] = self.without_fragment(address)
         links = languages.links({code: [address] for code, address in addresses.items()})
         alternates = tuple(Alternate(tag, href, allow_localhost=True) for tag, (href,) in links)
         if not (listed := languages.listed(addresses, self.log)):
             return []
         first = page_at(addresses[listed[0]])
         return [
-            changed_url(first, loc=addresses[code], alternates=alternates * languages.linked(code))
+            changed_url(
+                first, loc=addresses[code], alternates=alternates if languages.linked(code) else ()
+            )
             for code in listed
         ]
 
-    def admit(self, urls: Iterable[Url]) -> list[Url]:
-        """The pages that this site lists, vetted. Raises for one that it cannot list."""
-        selected = self.site.select(urls)
-        for url in selected:
-            check_unsigned(url.loc, "page")
-        return self.vetted(selected)
+    def admit(self, urls: Sequence[Url]) -> list[Url]:
+        return self.vetted(self.select(urls))
+
+    def select(self, urls: Sequence[Url]) -> list[Url]:
+        """The pages that this site lists. Raises for one that no site can list."""
+        for url in urls:
+            if isinstance(url, BadPage):
+                raise url.error
+            check_unsigned(check_url(url).loc, "page")
+        return self.site.select(urls)
 
     def vetted(self, urls: Iterable[Url]) -> list[Url]:
         """The pages, less what is valid in a Url and yet must not be published."""
@@ -170,8 +211,9 @@ class PageMaker:
 
         images = self._list(values, "images", page)
         locs = resolve_all(site.origin, images)
-        if locs is None or "?" in "".join(locs):
+        if locs is None or may_be_signed("".join(locs)):
             locs = self._each(address, images, page)
+        locs = list(dict.fromkeys(locs))
         if len(locs) > MAX_IMAGES:
             self.attempt(check_image_count, tuple(locs), page)
         return locs[:MAX_IMAGES]
@@ -182,7 +224,7 @@ class PageMaker:
         try:
             return check(value)
         except BAD_VALUE as error:
-            self.log.drop(page.partition("?")[0] if is_signed(page) else page, error)
+            self.log.drop(without_secrets(page) if is_signed(page) else page, error)
             return None
 
     def _each(self, check: Callable[[Any], T], values: Iterable[Any], page: str) -> list[T]:
@@ -241,13 +283,14 @@ class PageMaker:
         return self.attempt(lambda v: _usable(check_instances([v], News, "news")[0]), value, page)
 
     def _vetted(self, url: Url) -> Url:
-        page = url.loc.partition("#")[0]
+        page = self.without_fragment(url.loc)
         changes: dict[str, Any] = {} if page == url.loc else {"loc": page}
         if url.lastmod and not FIRST_YEAR <= url.lastmod.year <= LAST_YEAR:
             changes["lastmod"] = self.lastmod(url.lastmod, page)
         if any("?" in each.href or "#" in each.href for each in url.alternates):
             changes["alternates"] = self._alternates(url.alternates, page, True)
-        if any(is_signed(each.loc) for each in url.images):
+        locs = {each.loc for each in url.images}
+        if len(locs) < len(url.images) or any(map(is_signed, locs)):
             changes["images"] = as_images(self.images(url.images, page))
         if url.videos:
             changes["videos"] = self._videos(url.videos, page)
@@ -257,8 +300,7 @@ class PageMaker:
 
 
 def page_address(site: Site, location: Any) -> str:
-    """Search engines ignore a fragment, so it is no part of a page's address."""
-    return check_unsigned(site.address(location), "page").partition("#")[0]
+    return check_unsigned(site.address(location), "page")
 
 
 def is_blank(location: Any) -> bool:
@@ -268,12 +310,13 @@ def is_blank(location: Any) -> bool:
 
 def check_unsigned(address: str, what: str) -> str:
     if is_signed(address):
-        raise invalid(what, address.partition("?")[0], _SIGNED)
+        raise invalid(what, without_secrets(address), _SIGNED)
     return address
 
 
-def as_images(addresses: Iterable[str]) -> tuple[Image, ...]:
-    return tuple(Image(address, allow_localhost=True) for address in addresses)
+def as_urls(given: Url | Iterable[Url] | None) -> list[Url]:
+    """What get_urls() gave."""
+    return [given] if isinstance(given, Url) else list(given or ())
 
 
 def _usable(extra: E) -> E:

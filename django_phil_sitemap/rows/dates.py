@@ -5,7 +5,7 @@ as PostgreSQL's infinity.
 """
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from functools import partial
@@ -19,16 +19,21 @@ from django.db.models.lookups import GreaterThanOrEqual, LessThan
 from django.utils.dateparse import parse_date, parse_datetime
 
 from ..protocol.errors import InvalidSitemap
-from ..protocol.values import FIRST_YEAR, LAST_YEAR, UTC, aware, implausible, w3c
+from ..protocol.values import FIRST_YEAR, LAST_YEAR, UTC, aware, implausible, w3c_all
 from ..providers.lookups import AnyQuerySet, output_field
 from ..providers.pages import PageMaker
-from .querysets import RowBatch, Rows
+from .batches import RowBatch
+from .internals import INSTANCES_AT_ONCE
+from .querysets import Rows
 
 _AS_STORED = {
     "sqlite": "CAST({0} AS text)",
     "postgresql": "CAST({0} AS text)",
     "mysql": "CAST({0} AS char)",
 }
+# The lengths of a date and of a time as text.
+_W3C_DAY, _W3C_TIME = len("2026-03-01"), len("2026-03-01T12:00:00+00:00")
+_STORED_TIMES = {len("2026-03-01 12:00:00"), len("2026-03-01 12:00:00.000001")}
 
 
 class _Text(Func):
@@ -84,17 +89,14 @@ class DateColumn:
         return dated.order_by(self.source.desc(), F("pk"))
 
     def read(
-        self, selected: Sequence[Any], locs: Sequence[str], pages: PageMaker, as_values: bool
-    ) -> tuple[Sequence[date | None], Sequence[str | None]]:
-        """The dates of these pages, which may be left out unless `as_values`, and their texts."""
-        if (texts := self._written(selected)) is None:
-            values = map(partial(pages.attempt, self.value), selected, locs)
-            moments = list(map(pages.lastmod, values, locs))
-            return moments, [w3c(moment) if moment else None for moment in moments]
-        if as_values and self.has_time:
-            offset = "+00:00".removeprefix(self._offset)
-            return [parse_datetime(text + offset) if text else None for text in selected], texts
-        return [parse_date(text) if text else None for text in selected] if as_values else (), texts
+        self, selected: Sequence[Any], locs: Sequence[str], maker: PageMaker
+    ) -> tuple[Sequence[str | None], Callable[[], Sequence[date | None]]]:
+        """The dates of these pages as W3C text, and what gives them as values."""
+        if (texts := self._written(selected)) is not None:
+            return texts, lambda: [self.value(text) if text else None for text in selected]
+        values = map(partial(maker.attempt, self.value), selected, locs)
+        moments = list(map(maker.lastmod, values, locs))
+        return w3c_all(moments), lambda: moments
 
     def _written(self, selected: Sequence[Any]) -> Sequence[str | None] | None:
         """W3C text cut from the stored text, if each is None or a usual date, or time in UTC."""
@@ -107,7 +109,7 @@ class DateColumn:
                 return None
             texts = [text and f"{text[:10]}T{text[11:19]}+00:00" for text in selected]
         dated = texts if len(stored) == len(texts) else list(filter(None, texts))
-        if set(map(len, dated)) != {25 if self.has_time else 10}:
+        if set(map(len, dated)) != {_W3C_TIME if self.has_time else _W3C_DAY}:
             return None
         with suppress(ValueError):
             deque(map(datetime.fromisoformat, dated), maxlen=0)
@@ -118,7 +120,7 @@ class DateColumn:
     def _have_usual_offset(self, stored: list[str]) -> bool:
         if self._offset:
             return "\n".join([*stored, ""]).count(f"{self._offset}\n") == len(stored)
-        return set(map(len, stored)) <= {19, 26}
+        return set(map(len, stored)) <= _STORED_TIMES
 
     def value(self, selected: Any) -> Any:
         """What Django would have loaded."""
@@ -147,7 +149,8 @@ def with_any_dates(
     columns = {name: DateColumn(rows.queryset, name) for name in names}
     texts = {f"{name}_as_text": column.expression() for name, column in columns.items()}
     others = {name: each for name, each in expressions.items() if name not in columns}
-    for batch in Rows(rows.queryset.defer(*names)).objects(others | texts, 1_000, start, stop):
+    undated = Rows(rows.own_queryset.defer(*names))
+    for batch in undated.objects(others | texts, INSTANCES_AT_ONCE, start, stop):
         for name, column in columns.items():
             for row, text in zip(batch.objects, batch.columns[f"{name}_as_text"], strict=True):
                 vars(row)[name] = text and column.value_or_last(text)

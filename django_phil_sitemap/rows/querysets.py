@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter, itemgetter
@@ -10,69 +9,23 @@ from typing import Any
 
 from django.db.models import F, IntegerField, TextField, UUIDField
 from django.db.models.functions import Cast
-from django.db.models.query import (
-    FlatValuesListIterable,
-    ModelIterable,
-    NamedValuesListIterable,
-    ValuesIterable,
-    ValuesListIterable,
-)
-from django.db.models.utils import create_namedtuple_class
 
 from ..providers.lookups import AnyQuerySet, alias
-from .routes import Uuids
+from .batches import RowBatch, Uuids
+from .internals import (
+    for_questions,
+    joins_many,
+    may_hide_rows,
+    selected_names,
+    selects_from_joins,
+    shape_of,
+    with_columns,
+    with_first_bounds,
+)
 
 _KEY = "phil_sitemap_row_key"
-
-
-@dataclass
-class RowBatch:
-    """Some rows: their keys, named columns, and the queryset's own objects if they were read."""
-
-    keys: Sequence[Any]
-    columns: Mapping[str, Sequence[Any]]
-    objects: Sequence[Any] = ()
-    # The rows that lost their pages, by place.
-    errors: dict[int, Exception] = field(default_factory=dict)
-
-    def only(self, places: Sequence[int]) -> "RowBatch":
-        if len(places) == len(self.keys):
-            return self
-        columns = {name: pick(values, places) for name, values in self.columns.items()}
-        return RowBatch(
-            pick(self.keys, places), columns, self.objects and pick(self.objects, places)
-        )
-
-
-def pick(values: Sequence[Any], places: Sequence[int]) -> Sequence[Any]:
-    return values if len(places) == len(values) else [values[place] for place in places]
-
-
-def yields_instances(queryset: AnyQuerySet) -> bool:
-    return issubclass(queryset._iterable_class, ModelIterable)
-
-
-def yields_dicts(queryset: AnyQuerySet) -> bool:
-    return issubclass(queryset._iterable_class, ValuesIterable)
-
-
-def is_loaded(items: object) -> bool:
-    return getattr(items, "_result_cache", None) is not None
-
-
-def reads_by_key(queryset: AnyQuerySet) -> bool:
-    """Whether ordering and filtering by key leave the rows as they are."""
-    query: Any = queryset.query
-    if query.is_sliced or query.distinct_fields or query.combinator or query.extra_tables:
-        return False
-    if any(part.contains_over_clause for part in (query.where, *query.annotations.values())):
-        return False
-    if yields_instances(queryset):
-        return True
-    # Reading the key as well would change what is distinct or grouped.
-    return _shape(queryset) is not None and not (
-        query.distinct or query.group_by or queryset.model._meta.is_composite_pk
-    )
+# Some databases take few parameters.
+_KEYS_IN_A_QUERY = 400
 
 
 def plain_key(key: Any) -> Any:
@@ -92,9 +45,14 @@ class Rows:
             queryset = queryset.reverse()
         self.key_field = queryset.model._meta.pk
         # By name, a key that is a link would be ordered as the model that it links to is.
-        self.queryset = queryset.order_by(F("pk") if self.key_field.is_relation else "pk")
+        self.own_queryset = queryset.order_by(F("pk") if self.key_field.is_relation else "pk")
         while self.key_field.is_relation:
             self.key_field = self.key_field.target_field
+
+    @cached_property
+    def queryset(self) -> AnyQuerySet:
+        """For questions about keys and columns. Only `own_queryset` gives the provider's rows."""
+        return for_questions(self.own_queryset)
 
     @property
     def keys_grow(self) -> bool:
@@ -106,29 +64,24 @@ class Rows:
 
     @property
     def is_composite(self) -> bool:
-        return bool(self.queryset.model._meta.is_composite_pk)
-
-    @cached_property
-    def joins_many(self) -> bool:
-        """Whether a join can repeat a key."""
-        joins = (
-            getattr(table, "join_field", None) for table in self.queryset.query.alias_map.values()
-        )
-        return any(join and (join.one_to_many or join.many_to_many) for join in joins)
+        return bool(self.own_queryset.model._meta.is_composite_pk)
 
     @property
     def repeats_differ(self) -> bool:
         """Whether the rows of one key may be different pages."""
-        query = self.queryset.query
-        selects_more = bool(query.annotation_select) or not yields_instances(self.queryset)
-        return self.joins_many and selects_more and not query.group_by
+        queryset = self.own_queryset
+        if queryset.query.group_by:
+            annotations = queryset.query.annotation_select.values()
+            return joins_many(queryset) and not all(x.contains_aggregate for x in annotations)
+        return joins_many(queryset) and selects_from_joins(queryset)
 
     def key(self, plain: Any) -> Any:
         return tuple(plain) if isinstance(plain, (list, tuple)) else self.key_field.to_python(plain)
 
     def with_keys(self, keys: Sequence[Any]) -> Iterator["Rows"]:
-        for at in range(0, len(keys), 400):  # Some databases take few parameters.
-            yield Rows(self.queryset.filter(pk__in=list(map(self.key, keys[at : at + 400]))))
+        for at in range(0, len(keys), _KEYS_IN_A_QUERY):
+            some = list(map(self.key, keys[at : at + _KEYS_IN_A_QUERY]))
+            yield Rows(self.own_queryset.filter(pk__in=some))
 
     def count(self, start: Any = None, stop: Any = None) -> int:
         return self.within(self._keys, start, stop).count()
@@ -137,11 +90,7 @@ class Rows:
         return self._keys.order_by()[:most].count()
 
     def first_keys(self, count: int, ordered: AnyQuerySet | None = None) -> list[Any]:
-        keys = (
-            self._keys
-            if ordered is None
-            else ordered.prefetch_related(None).values_list("pk", flat=True)
-        )
+        keys = self._keys if ordered is None else ordered.values_list("pk", flat=True)
         return list(map(plain_key, keys[:count]))
 
     def key_at(self, place: int, start: Any = None, stop: Any = None) -> Any:
@@ -162,60 +111,55 @@ class Rows:
         return not any(self.within(self._keys, b, a).exists() for a, b in pairwise(keys))
 
     def within(self, queryset: AnyQuerySet, start: Any, stop: Any) -> AnyQuerySet:
-        return _bounded(queryset, self._bounds(start, stop))
+        return with_first_bounds(queryset, self._bounds(start, stop))
 
     def between(self, first: Any, last: Any) -> AnyQuerySet:
         """The rows from one key that has been read to another, with both."""
-        return _bounded(self.queryset, {"pk__gte": first, "pk__lte": last})
+        return with_first_bounds(self.queryset, {"pk__gte": first, "pk__lte": last})
 
     def columns(
         self, expressions: Mapping[str, Any], size: int, start: Any, stop: Any
     ) -> Iterator[RowBatch]:
         """Batches of keys and named columns, with no instance made."""
-        others = {alias(n): value for n, value in expressions.items() if not self._is_key(value)}
+        others = self._beside_the_key(expressions)
         wanted = {_KEY: F("pk"), **others}
         uuids = [name for name, value in wanted.items() if self._is_uuid(value)]
         others |= {name: Cast(wanted[name], TextField()) for name in uuids}
-        queryset = self.queryset.prefetch_related(None).annotate(**others)
-        queryset = queryset.values_list(*(name if name in others else "pk" for name in wanted))
+        names = (name if name in others else "pk" for name in wanted)
+        queryset = with_columns(self.queryset, others).values_list(*names)
         for rows in self._read(queryset, itemgetter(0), size, start, stop):
             # Not zip(*rows), whose thousands of iterators set off the garbage collector.
             found: Any = {name: list(map(itemgetter(n), rows)) for n, name in enumerate(wanted)}
             found |= {name: Uuids(found[name]) for name in uuids}
             keys = found[_KEY].texts if _KEY in uuids else found[_KEY]
-            yield RowBatch(
-                keys, {name: found.get(alias(name), found[_KEY]) for name in expressions}
-            )
+            columns = {name: found.get(alias(name), found[_KEY]) for name in expressions}
+            yield RowBatch(keys, columns)
 
     def objects(
         self, expressions: Mapping[str, Any], size: int, start: Any, stop: Any
     ) -> Iterator[RowBatch]:
         """Batches of keys, named columns and the queryset's own rows."""
-        # A composite key cannot be annotated.
-        others = {alias(n): value for n, value in expressions.items() if not self._is_key(value)}
-        if yields_instances(self.queryset):
-            for rows in self._read(
-                self.queryset.annotate(**others), attrgetter("pk"), size, start, stop
-            ):
-                keys = list(map(attrgetter("pk"), rows))
-                found = {name: list(map(attrgetter(name), rows)) for name in others}
-                yield RowBatch(keys, {n: found.get(alias(n), keys) for n in expressions}, rows)
-            return
-        names, shape = _names(self.queryset), _shape(self.queryset)
-        queryset = self.queryset.annotate(**{_KEY: F("pk")}, **others).values_list(
-            *names, _KEY, *others
-        )
-        for rows in self._read(queryset, itemgetter(len(names)), size, start, stop):
-            keys, *columns = (
-                list(map(itemgetter(len(names) + n), rows)) for n in range(1 + len(others))
-            )
-            found = dict(zip(others, columns, strict=True))
-            objects = [shape(names, row[: len(names)]) for row in rows if shape]
-            yield RowBatch(keys, {n: found.get(alias(n), keys) for n in expressions}, objects)
+        others = self._beside_the_key(expressions)
+        queryset, shape = with_columns(self.own_queryset, others), shape_of(self.own_queryset)
+        getter: Callable[[Any], Callable[[Any], Any]] = attrgetter
+        columns: dict[str, Any] = {_KEY: "pk", **{name: name for name in others}}
+        if shape:
+            names = selected_names(self.own_queryset)
+            queryset = queryset.annotate(**{_KEY: F("pk")}).values_list(*names, *columns)
+            getter, columns = itemgetter, {name: n for n, name in enumerate(columns, len(names))}
+        for rows in self._read(queryset, getter(columns[_KEY]), size, start, stop):
+            found = {name: list(map(getter(where), rows)) for name, where in columns.items()}
+            if shape:
+                rows = [shape(names, row[: len(names)]) for row in rows]
+            named = {name: found.get(alias(name), found[_KEY]) for name in expressions}
+            yield RowBatch(found[_KEY], named, rows)
 
     def _read(
         self, queryset: AnyQuerySet, key_of: Callable[[Any], Any], size: int, start: Any, stop: Any
     ) -> Iterator[list[Any]]:
+        if may_hide_rows(queryset):
+            yield from self._read_between_edges(queryset, size, start, stop)
+            return
         remaining = self.within(queryset, start, stop)
         while len(rows := list(remaining[: size + 1])) > size:
             # A join may repeat the last key beyond this batch, so the next one starts with it.
@@ -224,9 +168,17 @@ class Rows:
                 rows.pop()
             bound = "pk__gte" if rows else "pk__gt"
             yield rows or list(queryset.filter(pk=last))
-            remaining = _bounded(queryset, {bound: last, **self._bounds(None, stop)})
+            remaining = with_first_bounds(queryset, {bound: last, **self._bounds(None, stop)})
         if rows:
             yield rows
+
+    def _read_between_edges(
+        self, queryset: AnyQuerySet, size: int, start: Any, stop: Any
+    ) -> Iterator[list[Any]]:
+        """Here a short batch may not be the last, so the database says where each one ends."""
+        for first, end in pairwise([start, *self.edges(size, start, stop), stop]):
+            if rows := list(self.within(queryset, first, end)[:]):
+                yield rows
 
     def _bounds(self, start: Any, stop: Any) -> dict[str, Any]:
         bounds = {"pk__gte": start, "pk__lt": stop}
@@ -234,42 +186,16 @@ class Rows:
 
     @cached_property
     def _keys(self) -> AnyQuerySet:
-        keys = self.queryset.prefetch_related(None).values_list("pk", flat=True)
-        return keys.distinct() if self.joins_many else keys
+        keys = self.queryset.values_list("pk", flat=True)
+        return keys.distinct() if joins_many(keys) else keys
+
+    def _beside_the_key(self, expressions: Mapping[str, Any]) -> dict[str, Any]:
+        """What to annotate. The key is read anyway, and a composite one cannot be annotated."""
+        key = (F("pk"), F(self.own_queryset.model._meta.pk.name))
+        return {alias(name): value for name, value in expressions.items() if value not in key}
 
     def _is_uuid(self, expression: Any) -> bool:
         """Whether it is just a UUID field of the model's own."""
-        fields = self.queryset.model._meta.concrete_fields
+        fields = self.own_queryset.model._meta.concrete_fields
         named = {"pk": self.key_field, **{each.name: each for each in fields}}
         return any(type(each) is UUIDField and expression == F(n) for n, each in named.items())
-
-    def _is_key(self, expression: Any) -> bool:
-        return expression in (F("pk"), F(self.queryset.model._meta.pk.name))
-
-
-def _bounded(queryset: AnyQuerySet, bounds: Mapping[str, Any]) -> AnyQuerySet:
-    if bounds:
-        queryset = queryset.filter(**bounds)
-        # SQLite goes by the first bound on each side, and the queryset may have a wider one.
-        terms = queryset.query.where.children
-        terms[:] = terms[-len(bounds) :] + terms[: -len(bounds)]
-    return queryset
-
-
-def _names(queryset: Any) -> Sequence[str]:
-    """What a values() or values_list() queryset selects, in its order."""
-    query = queryset.query
-    return list(
-        query.selected or [*query.extra_select, *query.values_select, *query.annotation_select]
-    )
-
-
-def _shape(queryset: AnyQuerySet) -> Callable[[Sequence[str], tuple[Any, ...]], Any] | None:
-    """What gives a row the form that the queryset would. None if that form is a package's own."""
-    shapes: dict[type, Callable[[Sequence[str], tuple[Any, ...]], Any]] = {
-        ValuesIterable: lambda names, row: dict(zip(names, row, strict=True)),
-        ValuesListIterable: lambda names, row: row,
-        FlatValuesListIterable: lambda names, row: row[0],
-        NamedValuesListIterable: lambda names, row: create_namedtuple_class(*names)(*row),
-    }
-    return shapes.get(queryset._iterable_class)

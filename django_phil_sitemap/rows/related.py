@@ -9,29 +9,51 @@ and a copy or a pickle of an instance gets plain dicts.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from copy import deepcopy
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from operator import attrgetter
 from typing import Any
+from uuid import UUID
 from weakref import ref
 
 from django.core.exceptions import ValidationError
+from django.db import models, router
 from django.db.models import ForeignKey, Model
 from django.db.models.base import ModelState
 from django.utils.translation import get_language
 
+from ..providers.translations import load_translations
+
+_FETCH_ONE = getattr(models, "FETCH_ONE", None)
+_IMMUTABLE = {
+    type(None),
+    bool,
+    int,
+    float,
+    str,
+    bytes,
+    date,
+    datetime,
+    time,
+    timedelta,
+    Decimal,
+    UUID,
+}
 # Gives an instance's related row or None, or raises KeyError.
 _Finder = Callable[[Any], Any]
 
 
 def load_by_batch(instances: Sequence[Model]) -> None:
     """From now on, a to-one relation or deferred field that one of these reads loads for all."""
-    fresh = [each for each in instances if not isinstance(each._state.fields_cache, _Relations)]
-    for batch, members in _batches(fresh):
+    for batch, members in _batches(instances):
         selected = defaultdict(list)
         for instance in members:
-            batch.adopt(instance)
-            for name, related in instance._state.fields_cache.items():
-                if related is not None:
-                    selected[name].append(related)
+            if type(instance._state.fields_cache) is dict:
+                for name, related in instance._state.fields_cache.items():
+                    if related is not None:
+                        selected[name].append(related)
+                batch.adopt(instance)
         for each in selected.values():
             load_by_batch(each)
 
@@ -39,7 +61,9 @@ def load_by_batch(instances: Sequence[Model]) -> None:
 def _batches(instances: Iterable[Any]) -> list[tuple["_Batch", list[Any]]]:
     groups = defaultdict(list)
     for instance in instances:
-        groups[type(instance), instance._state.db].append(instance)
+        # From Django 6.1, a queryset can say for itself how its rows load what they lack.
+        if getattr(instance._state, "fetch_mode", None) is _FETCH_ONE:
+            groups[type(instance), instance._state.db].append(instance)
     return [(_Batch(members), members) for members in groups.values()]
 
 
@@ -53,6 +77,7 @@ class _Batch:
         self._deferred = instances[0].get_deferred_fields() if plain else set()
         self._finders: dict[tuple[str, str | None], _Finder] = {}
         self._fields: dict[str, dict[Any, Any]] = {}
+        load_translations(instances)
 
     def adopt(self, instance: Any) -> None:
         cache = instance._state.fields_cache = _Relations(instance._state.fields_cache)
@@ -123,6 +148,8 @@ def _load_relation(descriptor: Any, instances: list[Any]) -> _Finder:
     generic = hasattr(link, "ct_field")
     if not type(descriptor).__module__.startswith("django."):
         return _find_nothing
+    if not generic and not _share_a_database(link.related_model, instances):
+        return _find_nothing
     if backward or generic:
         rows, key_of_row, key_of_instance, *_ = descriptor.get_prefetch_querysets(instances)
     elif not _is_plain_key(link, instances[0]):
@@ -162,11 +189,33 @@ def _is_plain_key(link: Any, instance: Any) -> bool:
     return not link.get_extra_descriptor_filter(instance)
 
 
+def _share_a_database(model: type[Model], instances: list[Any]) -> bool:
+    """A router can send each instance's relation to a database of its own."""
+    if not router.routers:
+        return True
+    return len({router.db_for_read(model, instance=each) for each in instances}) == 1
+
+
 def _twin(row: Any) -> Any:
-    """Not copy.copy(), which is slow, and drops whatever the model would not pickle."""
+    """An instance that shares nothing with `row` that a hook could change.
+
+    Not copy.deepcopy(), which is slow, and drops whatever the model would not pickle.
+    """
     twin, state = object.__new__(type(row)), ModelState()
-    vars(state).update(vars(row._state), fields_cache=row._state.fields_cache.copy())
+    vars(state).update(vars(row._state))
     vars(twin).update(vars(row), _state=state)
+    copies = {id(row): twin}
+    try:
+        related = row._state.fields_cache
+        state.fields_cache = deepcopy(dict(related), copies) if related else {}
+        for name, value in vars(row).items():
+            if type(value) in _IMMUTABLE or name == "_state":
+                continue
+            # A deep copy of a queryset would forget its rows.
+            is_prefetched = name == "_prefetched_objects_cache"
+            vars(twin)[name] = dict(value) if is_prefetched else deepcopy(value, copies)
+    except TypeError as error:  # It holds what cannot be copied, so Django must load it afresh.
+        raise KeyError from error
     return twin
 
 

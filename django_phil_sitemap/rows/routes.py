@@ -2,20 +2,18 @@
 
 import re
 import string
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
-from uuid import UUID
+from typing import Any, NamedTuple
 
-from django.urls import URLResolver, get_resolver, get_script_prefix, get_urlconf, reverse
+from django.urls import URLResolver, get_resolver, get_script_prefix, get_urlconf
 from django.urls.converters import DEFAULT_CONVERTERS
 from django.urls.resolvers import get_ns_resolver
-from django.utils.translation import get_language
 
 from ..protocol.addresses import count_others, percent_encode
+from .batches import Uuids
 
 _SAFE = "!$&'()*+,;=/~:@"
 _UNQUOTED = string.ascii_letters + string.digits + "_.-" + _SAFE
@@ -31,27 +29,6 @@ _SIMPLE = re.compile(rf"(?:[\w/]|\\[-.]|\(\?P<\w+>(?:{_PLAIN_REGEXES})\))*").ful
 _REFUSED = "\0"
 # The names of reverse()'s `kwargs`, or the number of its `args`.
 Parameters = Sequence[str] | int
-Results = tuple[list[Any], dict[int, Exception]]
-
-
-class Uuids(Sequence[Any]):
-    """A column of UUIDs, kept as the text that a route wants, since the objects are slow."""
-
-    def __init__(self, stored: Sequence[Any]) -> None:
-        self.texts = [
-            f"{x[:8]}-{x[8:12]}-{x[12:16]}-{x[16:20]}-{x[20:]}".lower() if x and len(x) == 32 else x
-            for x in stored
-        ]
-
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    def __contains__(self, value: object) -> bool:
-        return (value and str(value)) in self.texts
-
-    def __getitem__(self, place: Any) -> Any:
-        found = self.texts[place]
-        return Uuids(found) if isinstance(place, slice) else found and UUID(found)
 
 
 @dataclass(frozen=True)
@@ -113,99 +90,81 @@ class Route:
         return percent_encode(path, _SAFE)
 
 
-class Reverser:
-    """Stands in for reverse(), and compiles each route at its first use.
-
-    Asking for the language, URLconf and prefix costs more than all the rest. A `steady` one
-    does not ask, so it must be told to `forget` when they may have changed.
-    """
-
-    def __init__(self, steady: bool) -> None:
-        self._steady = steady
-        self._known: dict[Any, Callable[[Any], str | None]] = {}
-
-    def forget(self) -> None:
-        self._known.clear()
-
-    def reverse(
-        self,
-        viewname: Any,
-        urlconf: Any = None,
-        args: Any = None,
-        kwargs: Any = None,
-        *more: Any,
-        **options: Any,
-    ) -> str:
-        values = args or kwargs or ()
-        usual = type(values) in (list, tuple) if args else type(values) is dict or not values
-        if usual and type(viewname) is str and urlconf is None:
-            if not (more or options or (args and kwargs)):
-                shape = len(args) if args else tuple(values)
-                state = self._steady or (get_language(), get_urlconf(), get_script_prefix())
-                key = (viewname, shape, state)
-                if key not in self._known:
-                    self._known[key] = _path_maker(viewname, shape)
-                if path := self._known[key](values):
-                    return path
-        return reverse(viewname, urlconf, args, kwargs, *more, **options)
-
-
 def compile_route(name: str, parameters: Parameters) -> Route | None:
     """Compile a URL name, or return None if only reverse() can handle it."""
-    for template, wanted, pattern, defaults, converters in _candidates(name):
-        if not _takes(parameters, wanted, defaults):
-            continue
-        given = wanted if isinstance(parameters, int) else parameters
-        in_order = _PARAMETER.findall(template)
-        if not in_order or sorted(in_order) != sorted(given) or template.count("%") > len(given):
-            return None
-        keys = map(wanted.index, in_order) if isinstance(parameters, int) else in_order
-        custom = {k: each for k, each in converters.items() if type(each) not in _PLAIN_CONVERTERS}
-        prefix = get_script_prefix()
-        return Route(
-            prefix.replace("%", "%%") + _PARAMETER.sub("%s", template),
-            re.compile(re.escape(prefix) + pattern),
-            list(zip(keys, map(custom.get, in_order), strict=True)),
-        )
-    return None
+    return first_route(_candidates_named(name), parameters, get_script_prefix())
 
 
 def route_exists(name: str, parameters: Sequence[str]) -> bool:
-    return any(_takes(parameters, each[1], each[3]) for each in _candidates(name))
+    return any(each.takes(parameters) for each in _candidates_named(name))
 
 
-def _takes(parameters: Parameters, wanted: list[str], defaults: dict[str, Any]) -> bool:
-    if isinstance(parameters, int):
-        return parameters == len(wanted)
-    return not set(parameters).symmetric_difference(wanted).difference(defaults)
+class Candidate(NamedTuple):
+    """One form of a URL pattern, as Django keeps it for reverse()."""
+
+    template: str
+    parameters: list[str]
+    pattern: str
+    defaults: dict[str, Any]
+    converters: dict[str, Any]
+
+    def takes(self, parameters: Parameters) -> bool:
+        if isinstance(parameters, int):
+            return parameters == len(self.parameters)
+        return not set(parameters).symmetric_difference(self.parameters).difference(self.defaults)
 
 
-def _path_maker(name: str, parameters: Parameters) -> Callable[[Any], str | None]:
-    if route := compile_route(name, parameters):
-        return route.path
-    path = None if parameters else reverse(name)
-    return lambda values: path
+def first_route(found: Sequence[Candidate], parameters: Parameters, prefix: str) -> Route | None:
+    first = next((each for each in found if each.takes(parameters)), None)
+    if first is None:
+        return None
+    given = first.parameters if isinstance(parameters, int) else parameters
+    in_order = _PARAMETER.findall(first.template)
+    if sorted(in_order) != sorted(given) or first.template.count("%") > len(given):
+        return None
+    keys = map(first.parameters.index, in_order) if isinstance(parameters, int) else in_order
+    custom = {
+        k: each for k, each in first.converters.items() if type(each) not in _PLAIN_CONVERTERS
+    }
+    return Route(
+        prefix.replace("%", "%%") + _PARAMETER.sub("%s", first.template),
+        re.compile(re.escape(prefix) + first.pattern),
+        list(zip(keys, map(custom.get, in_order), strict=True)),
+    )
 
 
-def _candidates(name: str) -> list[tuple[str, list[str], str, dict[str, Any], dict[str, Any]]]:
-    """The patterns with this name, in the order in which reverse() tries them."""
-    *namespaces, view = name.split(":")
-    resolver: URLResolver = get_resolver(get_urlconf())
-    outer, converters = "", {}
-    for namespace in namespaces:
-        instances = resolver.app_dict.get(namespace, [namespace])
-        found = resolver.namespace_dict.get(namespace if namespace in instances else instances[0])
-        if found is None:
-            return []
-        outer, resolver = outer + found[0], found[1]
-        converters.update(resolver.pattern.converters)
-    if outer:
-        resolver = get_ns_resolver(outer, resolver, tuple(converters.items()))
+def candidates(resolver: URLResolver, view: Any) -> list[Candidate]:
+    """The patterns of a name or a view, in the order in which reverse() tries them."""
     return [
-        (template, wanted, *rest)
+        Candidate(*form, *rest)
         for forms, *rest in resolver.reverse_dict.getlist(view)
-        for template, wanted in forms
+        for form in forms
     ]
+
+
+def namespace_resolver(root: URLResolver, instances: Sequence[str]) -> URLResolver:
+    """What reverse() asks about the names within these nested instance namespaces."""
+    resolver, outer, converters = root, "", {}
+    for instance in instances:
+        pattern, resolver = resolver.namespace_dict[instance]
+        outer += pattern
+        converters.update(resolver.pattern.converters)
+    return get_ns_resolver(outer, resolver, tuple(converters.items())) if outer else resolver
+
+
+def _candidates_named(name: str) -> list[Candidate]:
+    urlconf = get_urlconf()
+    # A plain str names the project's own URLconf, also while a stand-in for it is active.
+    root = resolver = get_resolver(str(urlconf) if isinstance(urlconf, str) else urlconf)
+    *namespaces, view = name.split(":")
+    instances = []
+    for namespace in namespaces:
+        of_the_app = resolver.app_dict.get(namespace, [namespace])
+        instances.append(namespace if namespace in of_the_app else of_the_app[0])
+        if instances[-1] not in resolver.namespace_dict:
+            return []
+        _, resolver = resolver.namespace_dict[instances[-1]]
+    return candidates(namespace_resolver(root, instances), view)
 
 
 def _convert(converter: Any, values: Sequence[Any]) -> Sequence[Any]:
@@ -219,54 +178,3 @@ def _to_url(converter: Any, value: Any) -> Any:
         return converter.to_url(value)
     except Exception:  # reverse() will raise it again, for this row alone.
         return _REFUSED
-
-
-@dataclass(frozen=True, eq=False)
-class Reversal:
-    """A `return reverse(...)`. Rows return it with their values, to be reversed all at once."""
-
-    name: str
-    keys: list[Any] | None  # None for `args`.
-
-    def run(self, columns: Sequence[Sequence[Any]]) -> Results:
-        route = compile_route(self.name, self.keys or len(columns))
-        by_key = dict(zip(self.keys or range(len(columns)), columns, strict=True))
-        paths = route.paths(by_key) if route else [None] * len(columns[0])
-        if all(paths):
-            return paths, {}
-        rows = zip(paths, *columns, strict=True)
-        return each_of(lambda row: row[0] or self._reverse(row[1:]), rows)
-
-    def _reverse(self, values: Sequence[Any]) -> str:
-        if self.keys:
-            return reverse(self.name, kwargs=dict(zip(self.keys, values, strict=True)))
-        return reverse(self.name, args=values)
-
-
-# All that a function does, if that is to return a column, the first true one of several, or a
-# reversal of some.
-Gist = str | list[str] | tuple[Reversal, list[str]] | None
-
-
-def each_of(function: Callable[[Any], Any], values: Iterable[Any]) -> Results:
-    results, errors = [], {}
-    for value in values:
-        try:
-            results.append(function(value))
-        except Exception as error:
-            errors[len(results)] = error
-            results.append("")
-    return results, errors
-
-
-def finish_reversals(results: list[Any], errors: dict[int, Exception]) -> None:
-    waiting = defaultdict(list)
-    for place, result in enumerate(results):
-        if type(result) is tuple and result and type(result[0]) is Reversal:
-            waiting[result[0]].append(place)
-    for reversal, places in waiting.items():
-        _, *columns = zip(*map(results.__getitem__, places), strict=True)
-        paths, failed = reversal.run(columns)
-        for place, path in zip(places, paths, strict=True):
-            results[place] = path
-        errors.update({places[at]: error for at, error in failed.items()})

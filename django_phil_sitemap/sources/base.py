@@ -1,25 +1,24 @@
-"""What every reader can do, and the jobs that it plans.
-
-A reader serves one provider, for one site, at one moment. A job and what it gives are small, and
-go through JSON unchanged.
-"""
+"""What every source can do. A source serves one provider, for one site, at one moment."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from django.core.checks import CheckMessage
-from django.db import router
-from django.db.models import Manager, QuerySet
+from django.db.models import Manager, Model, QuerySet
 
 from ..conf import conf
+from ..protocol.exclusions import Exclusions
 from ..protocol.limits import Limits
 from ..protocol.writer import Entries
 from ..providers.pages import PageMaker
 from ..rows.dates import DateColumn
-from ..rows.querysets import is_loaded
+from ..rows.internals import from_primary
+from ..rows.queries import QueryCounter
+from ..rows.reversing import quick_reverse
 from .hosts import own_rows
 
 # Takes a section's name, and its next pages.
@@ -86,19 +85,51 @@ def distinct(starts: Iterable[Any]) -> list[Any]:
     return [start for start, _ in groupby(starts)]
 
 
+def models_of(items: Any) -> set[Any]:
+    """The models of a queryset or of a list. With i18n, contrib pairs items with languages."""
+    if isinstance(items, QuerySet | Manager):
+        return {items.model}
+    if not isinstance(items, list | tuple):
+        return set()
+    kinds = {type(x[0]) if type(x) is tuple and x else type(x) for x in items}
+    return {kind for kind in kinds if issubclass(kind, Model)}
+
+
 class Source:
     """By default, a provider is one stream that cannot be entered in the middle."""
 
-    def __init__(self, pages: PageMaker) -> None:
-        self.pages = pages
-        self.name = pages.log.provider
+    def __init__(self, maker: PageMaker) -> None:
+        self.pages = maker
+        self.name = maker.log.provider
         self.live = False
+        self._queries = QueryCounter()
+
+    def read(self, job: Job, sink: Sink, as_values: bool = False) -> None:
+        """Pass the job's pages to `sink`, and fill in the log. Every page comes this way."""
+        exclusions = Exclusions(conf.exclude_paths)
+        try:
+            with self.running():
+                self.read_pages(job, lambda name, entries: sink(name, exclusions.apply(entries)))
+        finally:
+            self._queries.report(self.pages.log)
+
+    def read_pages(self, job: Job, sink: Sink) -> None:
+        raise NotImplementedError
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """The surroundings of all the provider's code that works on rows."""
+        with quick_reverse(), self.pages.forgiving(), self._queries.counting():
+            yield
+
+    def note_models(self, models: Iterable[Any]) -> None:
+        self.pages.log.add_models([model._meta.label_lower for model in models])
 
     def own_items(self, items: Any) -> Any:
         """What get_queryset() or items() gave, as this site and this job must read it."""
         items = own_rows(items.all() if isinstance(items, Manager) else items, self.pages.site)
-        if self.pages.reads_primary and isinstance(items, QuerySet) and not is_loaded(items):
-            return items.using(vars(items)["_db"] or router.db_for_write(items.model))
+        if self.pages.reads_primary and isinstance(items, QuerySet):
+            return from_primary(items)
         return items
 
     @property
@@ -108,7 +139,7 @@ class Source:
 
     @property
     def models(self) -> set[Any]:
-        """Every model whose rows it may list."""
+        """The models whose rows it lists, as far as can be told without rendering a page."""
         return {self.model} - {None}
 
     @property
@@ -214,10 +245,6 @@ class Source:
     def plan(self, sections: list[str] | None, starts: Mapping[str, Sequence[Any]]) -> list[Job]:
         """The jobs for these sections, or for all. `starts` has the last build's ranges."""
         return [Job(self.name, sections)]
-
-    def read(self, job: Job, sink: Sink, as_values: bool = False) -> None:
-        """Pass the job's pages to `sink`. `as_values` says that their `urls()` will be called."""
-        raise NotImplementedError
 
     def newest_jobs(self, section: str, count: int) -> Iterator[Job]:
         """Jobs for ever more of the section. Once one has `count` pages, the newest are there."""

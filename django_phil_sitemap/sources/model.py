@@ -11,26 +11,21 @@ from ..protocol.memory import UrlContainer
 from ..protocol.writer import Entries
 from ..providers.base import overrides
 from ..providers.languages import Languages
-from ..providers.lookups import (
-    AnyQuerySet,
-    alias,
-    file_locator,
-    is_to_many,
-    is_translated,
-    read_all,
-    relations,
-)
+from ..providers.lookups import AnyQuerySet, alias, file_locator, is_to_many, relations
 from ..providers.models import (
     KEPT_WITH_HASH,
     ModelProvider,
-    as_section,
     declares_queryset,
+    null_parameter,
     section_of,
+    sections_of_row,
     url_fields_of,
 )
 from ..providers.pages import PageMaker
-from ..rows.hooks import RowRules
-from ..rows.querysets import reads_by_key, yields_dicts, yields_instances
+from ..providers.translations import is_parlers, is_translated
+from ..rows.expressions import Call, Column, Expression, Requiring, Reverse
+from ..rows.internals import each_row, reads_by_key, with_columns, yields_dicts, yields_instances
+from ..rows.rules import RowRules
 from .base import Job, Sink
 from .plain import PlainSource
 from .problems import Messages, class_problems, model_problems, queryset_problems
@@ -38,19 +33,21 @@ from .rowwise import RowSource
 from .sections import SectionField, can_filter
 
 
-def absolute_url(row: Any) -> Any:
+def _absolute_url(row: Any) -> Any:
     return row.get_absolute_url()
 
 
 class ModelSource(RowSource):
-    def __init__(self, provider: ModelProvider, pages: PageMaker) -> None:
-        super().__init__(pages)
+    def __init__(self, provider: ModelProvider, maker: PageMaker) -> None:
+        super().__init__(maker)
         self.provider = provider
+        provider.phil_sitemap_source = self
         self.live = provider.live
 
     @cached_property
     def source(self) -> AnyQuerySet:
-        queryset = self.provider.get_queryset()
+        with self.running():
+            queryset = self.provider.get_queryset()
         if not isinstance(queryset, (QuerySet, Manager)):
             raise ImproperlyConfigured(
                 f"get_queryset() must return a QuerySet, not {type(queryset).__name__}. "
@@ -77,28 +74,68 @@ class ModelSource(RowSource):
 
     @cached_property
     def rules(self) -> RowRules:
-        provider, url_fields = self.provider, url_fields_of(self.provider)
-        names = ("location", "lastmod", "images", "languages", "urls")
-        hooks = {n: getattr(provider, f"get_{n}") for n in names if self._overrides(f"get_{n}")}
-        # A hook that calls super() finds the declared fields beside its row.
-        hooked_lastmod = hooks.keys() & {"lastmod", "urls"} and provider.lastmod_field
-        lookups = list(filter(None, [*url_fields.values(), provider.image_field, hooked_lastmod]))
-        rules = RowRules(Languages(self.pages.site, provider.languages, provider.x_default), hooks)
-        rules.lookups = lookups  # type: ignore[assignment]
-        rules.chooses_languages = "languages" in hooks
-        rules.prepare = provider.prepare if self._overrides("prepare") else None
-        if "urls" in hooks:
-            rules.hooks = {"urls": hooks["urls"]}
+        provider = self.provider
+        rules = RowRules(
+            Languages(self.pages.site, provider.languages, provider.x_default),
+            prepare=provider.prepare if self._overrides("prepare") else None,
+            chooses_languages=self._overrides("get_languages"),
+        )
+        if self._overrides("get_urls"):
+            rules.hooks["urls"] = provider.get_urls
+            rules.lookups = self._columns
             return rules
-        if not provider.url_name:
-            hooks.setdefault("location", absolute_url)
         rules.constants = {"changefreq": provider.changefreq, "priority": provider.priority}
-        rules.url_name, rules.url_fields = provider.url_name, url_fields
-        rules.lastmod_field = None if "lastmod" in hooks else provider.lastmod_field
-        if provider.image_field:
-            rules.image_field = provider.image_field
-            rules.locate = file_locator(self.source, provider.image_field)
+        if rules.chooses_languages and rules.languages.codes:
+            rules.hooks["languages"] = provider.get_languages
+        declared = self._declared()
+        for name in ("location", "lastmod", "images"):
+            if self._overrides(f"get_{name}") or (name in declared and self._is_translated(name)):
+                rules.hooks[name] = getattr(provider, f"get_{name}")
+            elif name in declared:
+                rules.declared[name] = declared[name]
+            elif name == "location":
+                rules.hooks[name] = _absolute_url
+        if rules.hooks.keys() & declared.keys():
+            rules.lookups = self._columns
         return rules
+
+    def _declared(self) -> dict[str, Expression]:
+        provider = self.provider
+        declared: dict[str, Expression] = {}
+        if provider.url_name:
+            fields = url_fields_of(provider)
+            location: Expression = Reverse(
+                provider.url_name, list(fields), list(map(Column, fields.values()))
+            )
+            for parameter, lookup in fields.items():
+                location = Requiring(lookup, null_parameter(parameter), location)
+            declared["location"] = location
+        if provider.lastmod_field:
+            declared["lastmod"] = Column(provider.lastmod_field)
+        if provider.image_field:
+            locate = file_locator(self.source, provider.image_field)
+            image = Column(provider.image_field)
+            declared["images"] = Call(lambda value: [locate(value)] if value else (), [image])
+        return declared
+
+    def _is_translated(self, name: str) -> bool:
+        """Whether only an instance has this declared value, or knows in which languages it has."""
+        model, provider = self.source.model, self.provider
+        if name == "location" and provider.languages and is_parlers(model):
+            return yields_instances(self.source)
+        lookups = {
+            "location": url_fields_of(provider).values(),
+            "lastmod": (),
+            "images": [str(provider.image_field)],
+        }
+        return any(is_translated(model, lookup) for lookup in lookups[name])
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        """The declared fields that the database can give."""
+        provider = self.provider
+        lookups = [*url_fields_of(provider).values(), provider.lastmod_field, provider.image_field]
+        return [each for each in lookups if each and not is_translated(self.source.model, each)]
 
     @cached_property
     def section(self) -> str:
@@ -151,13 +188,13 @@ class ModelSource(RowSource):
     def family(self) -> list[str]:
         if self.sections is not None:
             return list(self.sections)
-        return sorted({name for row in self.stream() for name in self.sections_of(row)})
+        return sorted({name for row in self.stream(None, None) for name in self.sections_of(row)})
 
-    def read(self, job: Job, sink: Sink, as_values: bool = False) -> None:
+    def read_pages(self, job: Job, sink: Sink) -> None:
         if self._overrides("provide"):
-            PlainSource(self.provider, self.pages).read(job, sink)
+            PlainSource(self.provider, self.pages).read_pages(job, sink)
         else:
-            super().read(job, sink, as_values)
+            super().read_pages(job, sink)
 
     def add_rows(self, container: UrlContainer, wanted: str | None) -> None:
         """What ModelProvider.provide() does. The rows come in the queryset's own order."""
@@ -166,29 +203,25 @@ class ModelSource(RowSource):
             for url in entries.urls():
                 container.add(url, section)
 
-        self.by_key = False
-        super().read(Job(self.name, [wanted] if wanted else None), add, as_values=True)
+        super().read_pages(Job(self.name, [wanted] if wanted else None), add)
 
-    def stream(self, start: Any = None, stop: Any = None) -> Iterable[Any]:
-        queryset, query, provider = self.source, self.source.query, self.provider
+    def stream(self, start: int | None, stop: int | None) -> Iterable[Any]:
+        queryset, query, divider = self.source.all(), self.source.query, self.provider.section_field
         if query.combinator:
-            return queryset.iterator(chunk_size=1_000)
-        lookups = filter(
-            None, [*self.rules.lookups, provider.lastmod_field, provider.section_field]
-        )
-        plain = [x for x in lookups if not is_to_many(queryset.model, x)]
+            return each_row(queryset)
+        lookups = list(self._columns)
+        if divider and not is_to_many(queryset.model, divider):
+            lookups.append(divider)
         if yields_instances(queryset):
-            plain = [x for x in plain if not is_translated(queryset.model, x)]
-            queryset = queryset.prefetch_related(*relations(queryset.model, provider.section_field))
+            queryset = queryset.prefetch_related(*relations(queryset.model, divider))
         elif not yields_dicts(queryset) or query.distinct or query.group_by:
-            plain = []  # A further column would reshape the rows, or change which are distinct.
-        return queryset.annotate(**{alias(x): F(x) for x in plain}).iterator(chunk_size=1_000)
+            lookups = []  # A further column would reshape the rows, or change which are distinct.
+        return each_row(with_columns(queryset, {alias(each): F(each) for each in lookups}))
 
     def sections_of(self, row: Any) -> Iterable[str]:
-        if not self.provider.section_field:
-            return (self.section,)
-        values = read_all(row, self.provider.section_field)
-        return dict.fromkeys(as_section(self.provider.get_section_name(value)) for value in values)
+        return (
+            sections_of_row(self.provider, row) if self.provider.section_field else (self.section,)
+        )
 
     def _overrides(self, *hooks: str) -> bool:
         return overrides(self.provider, ModelProvider, *hooks)

@@ -5,21 +5,27 @@ from functools import cached_property
 
 from django.core.checks import CheckMessage
 
-from ..protocol.addresses import is_signed
 from ..protocol.errors import InvalidSitemap, invalid
 from ..protocol.names import check_section
 from ..protocol.pages import Url, check_url
+from ..protocol.signatures import may_be_signed, without_secrets
 from ..protocol.values import check_list
 from ..protocol.writer import write_urls
 from ..providers.base import UrlProvider, overrides
-from ..providers.pages import PageMaker
+from ..providers.log import BAD_VALUE
+from ..providers.pages import BadPage, PageMaker
 from .base import Job, Sink, Source
 from .problems import class_problems, plain_problems
 
+# How many addresses of pages, alternates and images a container holds before it passes them on.
+_FEWEST_HELD, _HELD_FOR_A_SECTION, _MOST_HELD = 1_000, 20, 30_000
+_SECTIONS_NAMED = 20
+_LONGEST_NAME = 120
+
 
 class PlainSource(Source):
-    def __init__(self, provider: UrlProvider, pages: PageMaker) -> None:
-        super().__init__(pages)
+    def __init__(self, provider: UrlProvider, maker: PageMaker) -> None:
+        super().__init__(maker)
         self.provider = provider
         self.live = provider.live
 
@@ -49,11 +55,16 @@ class PlainSource(Source):
     def is_named_for(self, section: str) -> bool:
         return section == self.provider.section
 
-    def read(self, job: Job, sink: Sink, as_values: bool = False) -> None:
-        self.pages.log.method = "through provide(), as one stream"
+    def read_pages(self, job: Job, sink: Sink) -> None:
+        maker = self.pages
+        maker.log.method = "through provide(), as one stream"
         only = job.sections[0] if job.sections and len(job.sections) == 1 else None
-        container = Container(self.pages, self.sections, job.sections, sink)
-        result = self.provider.provide(container, only)  # type: ignore[func-returns-value]
+        container = Container(maker, self.sections, job.sections, sink)
+        maker.takes_bad_pages = True
+        try:
+            result = self.provider.provide(container, only)  # type: ignore[func-returns-value]
+        finally:
+            maker.takes_bad_pages = False
         if isinstance(result, Iterable):
             raise TypeError("provide() must call container.add(), not return or yield pages")
         container.flush()
@@ -64,19 +75,19 @@ class Container:
 
     def __init__(
         self,
-        pages: PageMaker,
+        maker: PageMaker,
         declared: Mapping[str, object] | None,
         wanted: list[str] | None,
         sink: Sink,
     ) -> None:
-        self._pages = pages
+        self._maker = maker
         self._declared = declared
         self._wanted = None if wanted is None else set(wanted)
         self._sink = sink
         self._held: dict[str | None, list[Url] | None] = {}
         self._default = next(iter(declared)) if declared and len(declared) == 1 else None
-        self._directory = pages.site.directory
-        self._room = 500  # For addresses: pages, alternates and images.
+        self._directory = maker.site.directory
+        self._room = _FEWEST_HELD
         self._failure: Exception | None = None
 
     def add(self, url: Url, section: str | None = None) -> None:
@@ -88,11 +99,8 @@ class Container:
             held = self._held[section] = self._open(section)
         if held is None:
             return
-        if type(url) is not Url:
-            check_url(url)
-        if "?" in url.loc and is_signed(url.loc):
-            self._skip(url)
-        elif url.loc.startswith(self._directory) or self._pages.site.select([url]):
+        is_usual = type(url) is Url and url.loc.startswith(self._directory)
+        if (is_usual and not may_be_signed(url.loc)) or self._is_listed(url):
             held.append(url)
             self._room -= 1 + len(url.alternates) + len(url.images)
             if self._room <= 0:
@@ -104,21 +112,27 @@ class Container:
         sections = [section for section, urls in self._held.items() if urls]
         try:
             for section in sections:
-                urls, self._held[section] = self._pages.vetted(self._held[section] or ()), []
-                self._pages.log.rows += len(urls)
-                self._sink(str(section), write_urls(urls, None, self._pages.zone))
+                urls, self._held[section] = self._maker.vetted(self._held[section] or ()), []
+                self._maker.log.rows += len(urls)
+                self._sink(str(section), write_urls(urls, None, self._maker.zone))
         except Exception as error:
             # This is inside the provider's add(). If it catches the error, pages must not be lost.
             self._failure = error
             raise
-        self._room = min(max(1_000, 20 * len(sections)), 30_000)
+        self._room = min(max(_FEWEST_HELD, _HELD_FOR_A_SECTION * len(sections)), _MOST_HELD)
 
-    def _skip(self, url: Url) -> None:
-        self._pages.log.rows += 1
+    def _is_listed(self, url: Url) -> bool:
+        """A bad address is reported, and costs only its page."""
+        if not isinstance(url, BadPage):
+            check_url(url)
         try:
-            self._pages.admit([url])
-        except InvalidSitemap as error:
-            self._pages.log.skip(url.loc.partition("?")[0], error)
+            return bool(self._maker.select([url]))
+        except BAD_VALUE as error:
+            self._maker.log.rows += 1
+            self._maker.log.skip(
+                without_secrets(url.loc)[:_LONGEST_NAME] or "with no address", error
+            )
+            return False
 
     def _open(self, section: str | None) -> list[Url] | None:
         if section is None:
@@ -127,6 +141,8 @@ class Container:
             )
         check_section(section)
         if self._declared is not None and section not in self._declared:
-            rule = f"the provider declares only {', '.join(sorted(self._declared)[:20])}"
+            rule = (
+                f"the provider declares only {', '.join(sorted(self._declared)[:_SECTIONS_NAMED])}"
+            )
             raise invalid("section", section, rule)
         return [] if self._wanted is None or section in self._wanted else None

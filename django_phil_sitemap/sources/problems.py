@@ -14,9 +14,10 @@ from ..protocol.names import check_section
 from ..protocol.values import check_changefreq, round_priority
 from ..providers.base import UrlProvider, overrides
 from ..providers.languages import Languages
-from ..providers.lookups import AnyQuerySet, is_to_many, is_translated, output_field
+from ..providers.lookups import AnyQuerySet, is_to_many, output_field
 from ..providers.models import ModelProvider, declares_queryset, url_fields_of
-from ..rows.querysets import yields_instances
+from ..providers.translations import is_translated
+from ..rows.internals import yields_instances
 from ..rows.routes import route_exists
 
 Messages = Iterator[CheckMessage]

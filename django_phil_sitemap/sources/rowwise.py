@@ -8,24 +8,30 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 
 from ..protocol.writer import Entries
 from ..providers.lookups import AnyQuerySet
-from ..rows.columns import RowPages
+from ..rows.checking import RowChecker
 from ..rows.dates import DateColumn
-from ..rows.hooks import Hooks, RowRules
-from ..rows.querysets import RowBatch, Rows, reads_by_key
-from .base import FILL, Job, RowShape, Sink, Source, Windows, range_jobs
+from ..rows.internals import INSTANCES_AT_ONCE, each_row, reads_by_key, with_hiding_joins
+from ..rows.querysets import Rows
+from ..rows.reader import RowReader
+from ..rows.rules import RowRules
+from .base import FILL, Job, RowShape, Sink, Source, Windows, models_of, range_jobs
 from .sections import SectionField
 from .windows import KeyWindows
+
+# Some rows may have no page, so a feed asks for this many times the rows that it needs, in turn.
+_FEED_MARGINS = (2, 50)
 
 
 class RowSource(Source):
     """Subclasses give the `source` of the rows, their `rules` and their `section`."""
 
     @property
-    def source(self) -> AnyQuerySet | Iterable[Any]:
+    def source(self) -> Any:
+        """A queryset, or any other items."""
         raise NotImplementedError
 
     @property
@@ -50,12 +56,7 @@ class RowSource(Source):
 
     @property
     def models(self) -> set[Any]:
-        if isinstance(self.source, list | tuple):
-            # An empty list may have just lost its last row, of any model.
-            return (
-                {type(x) for x in self.source if isinstance(x, Model)} if self.source else {Model}
-            )
-        return super().models
+        return models_of(self.source)
 
     @property
     def takes_keys(self) -> bool:
@@ -74,11 +75,15 @@ class RowSource(Source):
 
     @cached_property
     def rows(self) -> Rows:
-        return Rows(self.source)  # type: ignore[arg-type]
+        return Rows(with_hiding_joins(self.source))
 
     @cached_property
-    def hooks(self) -> Hooks:
-        return Hooks(self.rules, self.rows.queryset if self.by_key else None)
+    def reader(self) -> RowReader:
+        return RowReader(self.rules, self.rows.own_queryset if self.by_key else None)
+
+    @property
+    def hooks(self) -> RowReader:
+        return self.reader
 
     @cached_property
     def windows(self) -> Windows | None:
@@ -95,7 +100,7 @@ class RowSource(Source):
         addresses = 1
         if languages:
             addresses += languages + 1  # The last is for x-default.
-        if rules.image_field:
+        if "images" in rules.declared:
             addresses += 1
         fans_out = "urls" in rules.hooks or rules.languages_vary
         if self.by_key and self.rows.repeats_differ:
@@ -105,11 +110,11 @@ class RowSource(Source):
 
     @property
     def dates(self) -> DateColumn | None:
-        return self.hooks.dates
+        return self.reader.dates
 
     @property
     def dates_are_known(self) -> bool:
-        return self.hooks.dates_are_known
+        return self.reader.dates_are_known
 
     @property
     def constant_lastmod(self) -> Any:
@@ -133,9 +138,8 @@ class RowSource(Source):
 
     def sections_holding(self, keys: Sequence[Any]) -> list[str]:
         if not (field := self.section_field):
-            return [self.section] * any(
-                each.queryset.exists() for each in self.rows.with_keys(keys)
-            )
+            exists = any(each.queryset.exists() for each in self.rows.with_keys(keys))
+            return [self.section] if exists else []
         found = (field.within(rows).sections for rows in self.rows.with_keys(keys))
         return sorted({name for names in found for name in names})
 
@@ -150,70 +154,76 @@ class RowSource(Source):
         return range_jobs(self.name, section, [job.start, *edges, job.stop], kept=True)
 
     def newest_jobs(self, section: str, count: int) -> Iterator[Job]:
-        if self.by_key and self.hooks.dates_are_known:
-            rows, dates = self.rows_of(section), self.hooks.dates
-            for wanted in (2 * count, 50 * count):  # Some rows may have no page.
+        if self.by_key and self.dates_are_known:
+            rows, dates = self.rows_of(section), self.dates
+            for margin in _FEED_MARGINS:
+                wanted = margin * count
                 keys = rows.first_keys(wanted, dates.newest_first(rows.queryset)) if dates else []
-                keys += rows.first_keys(wanted) if len(keys) < wanted else ()
+                if len(keys) < wanted:
+                    keys = list({str(key): key for key in keys + rows.first_keys(wanted)}.values())
                 yield Job(self.name, [section], keys=keys)
                 if len(keys) < wanted:
                     return
         yield Job(self.name, [section])
 
-    def read(self, job: Job, sink: Sink, as_values: bool = False) -> None:
-        if not self.by_key:
-            self._read_stream(job, sink, as_values)
-        for section in (job.sections or self.sections or ()) if self.by_key else ():
-            rows = self.rows_of(section)
-            for some in [rows] if job.keys is None else rows.with_keys(job.keys):
-                for entries in self.entries(some, section, job.start, job.stop, as_values):
-                    sink(section, entries)
-        self.pages.log.method = self.hooks.method
+    def read_pages(self, job: Job, sink: Sink) -> None:
+        if self.model:
+            self.note_models([self.model])
+        if self.by_key:
+            self._read_by_key(job, sink)
+        else:
+            self._read_stream(job, sink)
+        self.pages.log.method = self.reader.method
 
     def entries(
-        self,
-        rows: Rows,
-        section: str | None = None,
-        start: Any = None,
-        stop: Any = None,
-        as_values: bool = False,
+        self, rows: Rows, section: str | None = None, start: Any = None, stop: Any = None
     ) -> Iterator[Entries]:
         """The pages of a range of rows. `section` is given if they are that section's."""
         field = self.section_field if section else None
         also = field.columns_to_sift(str(section)) if field else {}
-        pages = RowPages(self.hooks, self.pages, as_values)
-        for batch in self.hooks.batches(rows, start, stop, also):
-            if (batch := field.sift(batch, str(section)) if field else batch).keys:
-                self.hooks.prepare(batch)
-                yield from pages.write(batch)
+        checker = RowChecker(self.reader, self.pages)
+        for batch in self.reader.batches(rows, start, stop, also):
+            if batch := field.sift(batch, str(section)) if field else batch:
+                self.reader.prepare(batch)
+                yield from checker.entries(batch)
 
-    def stream(self, start: Any = None, stop: Any = None) -> Iterable[Any]:
-        """The rows of a source that cannot be read by key, in its own order."""
-        source = self.source
-        return source.iterator(chunk_size=1_000) if isinstance(source, QuerySet) else source
+    def stream(self, start: int | None, stop: int | None) -> Iterable[Any]:
+        """The rows of a source that cannot be read by key. Only one with a length has a range."""
+        items: Iterable[Any] = self.source
+        return each_row(items) if isinstance(items, QuerySet) else items
 
     def sections_of(self, row: Any) -> Iterable[str]:
         return (self.section,)
 
-    def _read_stream(self, job: Job, sink: Sink, as_values: bool) -> None:
-        pages = RowPages(self.hooks, self.pages, as_values)
-        stream, seen = iter(self.stream(job.start, job.stop)), job.start or 0
-        wanted, chosen = job.sections, set(job.keys or ())
-        if chosen:
-            stream = (row for row in stream if getattr(row, "pk", None) in chosen)
-        while objects := list(islice(stream, 1_000)):
-            keys = [getattr(row, "pk", f"number {n}") for n, row in enumerate(objects, seen + 1)]
-            position = {key: n for n, key in enumerate(keys, seen)}
-            batch, seen = RowBatch(keys, {}, objects), seen + len(objects)
-            self.hooks.prepare(batch)
-            places: dict[str, list[int]] = {}
-            for place, row in enumerate(objects):
-                for section in self.sections_of(row):
-                    places.setdefault(section, []).append(place)
-            for section in places.keys() if wanted is None else places.keys() & set(wanted):
-                for entries in pages.write(replace(batch.only(places[section]), errors={})):
-                    positions = [position[key] for key in entries.keys or ()]
-                    sink(section, entries._replace(keys=None if self.length is None else positions))
+    def _read_by_key(self, job: Job, sink: Sink) -> None:
+        for section in job.sections or self.sections or ():
+            rows = self.rows_of(section)
+            groups = [rows] if job.keys is None else rows.with_keys(job.keys)
+            for group in groups:
+                for entries in self.entries(group, section, job.start, job.stop):
+                    sink(section, entries)
+
+    def _read_stream(self, job: Job, sink: Sink) -> None:
+        checker = RowChecker(self.reader, self.pages)
+        numbered: Iterator[tuple[int, Any]] = enumerate(
+            self.stream(job.start, job.stop), job.start or 0
+        )
+        if chosen := set(job.keys or ()):
+            numbered = (pair for pair in numbered if getattr(pair[1], "pk", None) in chosen)
+        while some := dict(islice(numbered, INSTANCES_AT_ONCE)):
+            batch = self.reader.stream_batch(list(some), list(some.values()))
+            self.note_models(models_of(batch.objects))
+            for section, places in self._by_section(batch.objects, job.sections).items():
+                for entries in checker.entries(batch.only(places)):
+                    has_positions = self.length is not None
+                    sink(section, entries if has_positions else entries._replace(keys=None))
+
+    def _by_section(self, rows: Sequence[Any], wanted: list[str] | None) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, row in enumerate(rows):
+            for section in self.sections_of(row):
+                places.setdefault(section, []).append(place)
+        return {name: each for name, each in places.items() if wanted is None or name in wanted}
 
     def _jobs(self, section: str, starts: Sequence[Any], keys: Sequence[Any] = ()) -> list[Job]:
         """A section's jobs, in the last build's ranges. Given keys, only those that hold them."""

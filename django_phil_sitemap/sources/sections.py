@@ -10,7 +10,8 @@ from django.db.models import Count, F, JSONField, Q, Value
 
 from ..providers.lookups import AnyQuerySet, is_to_many, output_field
 from ..providers.models import as_section
-from ..rows.querysets import RowBatch, Rows
+from ..rows.batches import RowBatch
+from ..rows.querysets import Rows
 
 _VALUE = "phil_sitemap_section"
 _COLUMN = "as_section"
@@ -96,7 +97,7 @@ class SectionField:
             match = Q(**{f"{_VALUE}__gte": section.values[0], f"{_VALUE}__lte": section.last})
         if section.has_null:
             match |= Q(**{f"{_VALUE}__isnull": True})
-        return Rows(self._rows.queryset.alias(**{_VALUE: F(self._lookup)}).filter(match))
+        return Rows(self._rows.own_queryset.alias(**{_VALUE: F(self._lookup)}).filter(match))
 
     def needs_sifting(self, name: str) -> bool:
         return name in self.sections and len(self.sections[name].values) > _MOST_VALUES

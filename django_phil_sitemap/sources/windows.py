@@ -52,7 +52,7 @@ class KeyWindows(Windows):
         self._reader = reader
         rules, hooks = reader.rules, reader.rules.hooks
         languages = len(rules.languages.codes)
-        addresses = 1 + languages + bool(languages) + bool(rules.image_field)
+        addresses = 1 + languages + bool(languages) + ("images" in rules.declared)
         self._row_size = reader.pages_per_row * addresses * (BARE_SIZE + 50)
         by_size = _round_down((reader.limits.size - _FRAME) // self._row_size)
         is_roomy = by_size >= min(reader.rows_per_file, _FEWEST_ROWS)

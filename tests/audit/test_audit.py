@@ -296,7 +296,7 @@ def test_damage(tmp_path):
 
 
 def test_a_provider_that_fails():
-    plain("a", [None])
+    plain("a", None)
     assert list(audit()) == ["unreadable"]
     with pytest.raises(CommandError, match="Invalid address 'nope'"):
         command("--base-url=nope", name="audit_sitemaps")

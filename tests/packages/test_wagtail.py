@@ -281,7 +281,9 @@ def test_an_instance_is_copied_and_told_its_site():
 @pytest.mark.parametrize("we_know", [True, False])
 def test_with_no_final_slash_even_if_only_wagtail_knows(monkeypatch, we_know):
     monkeypatch.setitem(Page.get_url_parts.__globals__, "WAGTAIL_APPEND_SLASH", False)
-    monkeypatch.setattr("django_phil_sitemap.sources.wagtail.WAGTAIL_APPEND_SLASH", not we_know)
+    monkeypatch.setattr(
+        "django_phil_sitemap.sources.wagtail.addresses.WAGTAIL_APPEND_SLASH", not we_know
+    )
     assert "en/both" in addresses(ours("a.example"))
     assert ours("a.example") == theirs("a.example")
 

@@ -63,7 +63,7 @@ def test_lastmod(value, text):
 
 
 @pytest.mark.parametrize(
-    "value", ["2026-03-01", 0, datetime(1, 1, 1, tzinfo=ZoneInfo("Europe/Paris"))]
+    "value", ["1 March", "2026-13-01", 0, datetime(1, 1, 1, tzinfo=ZoneInfo("Europe/Paris"))]
 )
 def test_bad_lastmod(value):
     with pytest.raises(InvalidSitemap):

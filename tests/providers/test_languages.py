@@ -66,21 +66,16 @@ def test_files_are_counted_in_pages(per_file, expected):
     assert build_sitemaps().changed == 0
 
 
-def test_an_address_is_worked_out_once_and_the_language_switched_by_batch(monkeypatch):
+def test_an_address_is_worked_out_once_in_each_language():
     articles(200)
-    asked, switches = [], []
-    activate = translation.activate
-    monkeypatch.setattr(
-        translation, "activate", lambda code: switches.append(code) or activate(code)
-    )
+    asked = []
 
     def get_location(self, obj):
         asked.append((obj.pk, translation.get_language()))
         return reverse("translated", args=[obj.pk])
 
     model(languages=True, get_location=get_location)
-    assert build_sitemaps().pages == len(set(asked)) == 600
-    assert len(asked) < 620 and switches.count("fr") <= 2
+    assert build_sitemaps().pages == len(set(asked)) == len(asked) == 600
 
 
 def test_languages_that_share_an_address_are_reported():

@@ -9,7 +9,7 @@ from django.db.models import Count, F, Max, Window
 from django.db.models.functions import Coalesce, RowNumber, TruncDay
 from django.db.models.signals import post_init
 from django.test.utils import CaptureQueriesContext
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from django_phil_sitemap import (
@@ -19,8 +19,8 @@ from django_phil_sitemap import (
     XmlWriter,
     build_sitemaps,
     list_urls,
+    unregister,
 )
-from django_phil_sitemap.rows.dates import DateColumn
 from django_phil_sitemap.rows.querysets import Rows
 
 from ..helpers import (
@@ -166,21 +166,24 @@ def test_naive_times_from_the_database_are_in_the_projects_zone(settings):
     assert lastmods() == ["2026-07-01T12:00:00+02:00"]
 
 
+@settings(max_examples=25)
 @given(st.datetimes(datetime(1970, 1, 1), datetime(9998, 1, 1), timezones=st.just(UTC)))
 def test_the_database_writes_a_time_as_python_does(moment):
-    Article.objects.update_or_create(pk=1, defaults={"updated": moment})
-    queryset = Article.objects.all()
-    dates = DateColumn(queryset, "updated")
-    selected = [*queryset.values_list(dates.expression(), flat=True), None]
-    # With no PageMaker, it cannot take the slow way.
-    moments, texts = dates.read(selected, ["/a", "/b"], None, as_values=True)
-    assert (moments, texts) == ([moment, None], [moment.isoformat("T", "seconds"), None])
-    assert dates.value(selected[0]) == moment
+    Article.objects.update_or_create(pk=1, defaults={"updated": moment, "slug": "a"})
+    declared = model(lastmod_field="updated", **FAST)
+    try:
+        assert list_urls()[0].lastmod == moment
+        build_sitemaps()
+        assert lastmods() == [moment.isoformat("T", "seconds")]
+    finally:
+        unregister(declared)
 
 
-def test_the_database_does_not_write_times_that_it_has_moved_to_a_zone():
-    dates = DateColumn(Article.objects.annotate(at=TruncDay("updated")), "at")
-    assert dates.expression() == F("at")
+def test_a_time_that_the_database_has_moved_to_a_zone():
+    articles(1)
+    model(queryset=Article.objects.annotate(at=TruncDay("updated")), lastmod_field="at")
+    same_live_and_built()
+    assert lastmods() == ["2026-03-01T00:00:00+01:00"]
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from django_phil_sitemap import (
     list_urls,
     register_contrib_sitemaps,
 )
-from django_phil_sitemap.protocol.addresses import is_signed
+from django_phil_sitemap.protocol.signatures import is_signed
 
 from ..helpers import (
     BASE,
@@ -99,7 +99,7 @@ def test_a_bad_image_costs_only_itself(members):
         ("get_lastmod", date(1946, 2, 14), "from 1970", 0),
         ("get_images", "/a.jpg", "use a list", 0),
         ("get_images", [f"/{n}" for n in range(1_001)], "1,000", 1_000),
-        ("get_images", ["/a" * 1_000] * 60, "too large", 0),
+        ("get_images", ["/a" * 1_000 + str(n) for n in range(60)], "too large", 0),
         ("get_images", [SIGNED, "/b.jpg", None, ""], "querystring_auth", 1),
     ],
     ids=lambda value: str(value)[:12],

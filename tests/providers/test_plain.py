@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 import pytest
 import time_machine
 from django.core.files.storage import FileSystemStorage
+from django.urls import reverse_lazy
 
 from django_phil_sitemap import (
     Alternate,
@@ -165,9 +166,6 @@ def test_no_file_is_over_the_byte_limit(settings):
         (lambda s, c: c.add(s.url("/"), "Bad"), {}, "Invalid section 'Bad'"),
         (lambda s, c: c.add(s.url("/"), "b"), {"section": "a"}, "declares only a"),
         (lambda s, c: c.add("/"), {"section": "a"}, "give a Url"),
-        (lambda s, c: c.add(s.url("https://other.example/")), {"section": "a"}, "must lie under"),
-        (lambda s, c: c.add(s.url("http://example.com/")), {"section": "a"}, "must lie under"),
-        (lambda s, c: c.add(s.url(BASE + ":8443/")), {"section": "a"}, "must lie under"),
         (lambda s, c: 1 / 0, {}, "ZeroDivisionError"),
     ],
 )
@@ -176,6 +174,33 @@ def test_mistakes_fail_the_build_and_name_the_provider(settings, provide, member
     adding(provide, **members)
     with pytest.raises(BuildError, match=f"site.Pages failed.*{message}"):
         build_sitemaps()
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda s: [s.url("https://other.example/")], "must lie under"),
+        (lambda s: [s.url("http://example.com/")], "must lie under"),
+        (lambda s: [Url(BASE + ":8443/")], "must lie under"),
+        (lambda s: [s.url("mailto:a@example.com")], "start with http"),
+        (lambda s: [s.url("/" + "x" * 3_000)], "2,048"),
+        (lambda s: [s.url(None)], "must be a string"),
+        (lambda s: [s.url(reverse_lazy("by-slug", args=["not a slug"]))], "Reverse for"),
+        (lambda s: s.translated(lambda: "https://other.example/"), "must lie under"),
+        (lambda s: s.translated(reverse_lazy("nope")), "Reverse for"),
+    ],
+)
+def test_a_foreign_or_invalid_address_costs_only_its_page(make, reason):
+    def provide(self, container):
+        for url in [self.url("/a"), *make(self), self.url("/b")]:
+            container.add(url)
+
+    adding(provide, section="pages")
+    assert same_live_and_built() == {"pages": ["/a", "/b"]}
+    report = build_sitemaps()
+    assert report.skipped == 1 and reason in report.sites[0].skipped_rows[0]
+    with pytest.raises(InvalidSitemap, match=reason):
+        list_urls()
 
 
 def test_a_provider_that_swallows_errors_cannot_lose_pages(monkeypatch):

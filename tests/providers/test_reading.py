@@ -5,7 +5,6 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from django_phil_sitemap import ModelProvider, UrlProvider, build_sitemaps, list_urls
-from django_phil_sitemap.rows.shortcuts import Shortcut
 
 from ..helpers import (
     BASE,
@@ -91,33 +90,12 @@ def test_a_relation_costs_no_query_for_each_row(members):
 def test_the_build_says_how_each_provider_was_read():
     articles(1)
     model("Quick")
-    model("Slow", section="slow", get_location=lambda self, obj: f"/{id(obj) * 0}")
+    model("Slow", section="slow", get_location=lambda self, obj: f"/{len(repr(obj)) * 0}")
     plain("pages", ["/"])
     lines = {line.partition(" ")[0].strip(":"): line for line in command("-v2").splitlines()}
     assert "by key, as columns" in lines["site.Quick"]
-    assert "as whole rows, since" in lines["site.Slow"] and "id()" in lines["site.Slow"]
+    assert "as whole rows, since" in lines["site.Slow"] and "len(repr(obj))" in lines["site.Slow"]
     assert "one stream" in lines["site.pages"] and "by key" not in command()
-
-
-def test_a_shortcut_that_disagrees_with_instances_is_given_up(monkeypatch):
-    monkeypatch.setattr(Shortcut, "run", lambda self, columns, count: (["/wrong"] * count, {}))
-    articles(5)
-    model()
-    assert same_live_and_built() == {"articles": slugs(1, 2, 3, 4, 5)}
-    assert "gave other results" in command("-v2")
-
-
-def test_a_row_that_only_its_shortcut_fails_on_is_read_as_an_instance(monkeypatch):
-    run = Shortcut.run
-
-    def failing(self, columns, count):
-        results, errors = run(self, columns, count)
-        return results, errors | ({4: KeyError()} if count > 4 else {})
-
-    monkeypatch.setattr(Shortcut, "run", failing)
-    articles(6)
-    model()
-    assert pages() == slugs(1, 2, 3, 4, 5, 6)
 
 
 def test_a_hook_that_keeps_state_sees_each_row_once():

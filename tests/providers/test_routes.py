@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from django_phil_sitemap import build_sitemaps, list_urls
-from django_phil_sitemap.rows.routes import Reverser, compile_route
+from django_phil_sitemap.rows.reversing import quick_reverse
+from django_phil_sitemap.rows.routes import compile_route
 from django_phil_sitemap.sites.site import Site
 
 from ..helpers import BASE, articles, model, pages
@@ -108,7 +109,8 @@ def test_exactly_what_reverse_gives(route, rows, prefix, language, by_place):
             kwargs = dict(zip(keys, row, strict=False))
             given = {"args": list(kwargs.values())} if by_place else {"kwargs": kwargs}
             expected = attempt(reverse, name, **given)
-            assert attempt(Reverser(steady=True).reverse, name, **given) == expected
+            with quick_reverse():
+                assert attempt(reverse, name, **given) == expected
             # A second pattern, a leading "//" and a NUL are reverse()'s to deal with.
             left = name == "twice" or "%2F" in (expected or "") or "%00" in (expected or "")
             assert compiled == expected or (compiled is None and left)

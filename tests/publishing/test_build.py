@@ -340,7 +340,7 @@ def test_a_dry_run_reports_and_writes_nothing(tmp_path):
 
 def test_a_failed_build_leaves_no_files():
     plain("a", ["/a"])
-    plain("b", [None])
+    plain("b", None)
     with pytest.raises(BuildError):
         build_sitemaps()
     assert stored() == []

@@ -15,6 +15,7 @@ from django.db.models import Count, F
 from django.db.models.functions import TruncDay
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from django.utils.functional import lazy
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -284,7 +285,7 @@ def test_a_built_index_lists_exactly_a_live_sections_files(caplog):
     assert sizes() == {"pages": 1}
     locations += numbered(3)
     assert sizes() == {"pages": 1, "news_0": 2, "news_1": 1}
-    locations.append(7)
+    locations.append(lazy(lambda: 1 / 0, str)())
     assert listed() == ["/sitemap-pages.xml", "/sitemap-news.xml"]
     assert "The live section news could not be asked" in caplog.text
 

@@ -1,13 +1,26 @@
 """Models with every kind of to-one relation. They join the test app when tests are collected."""
 
+import sys
+from collections import defaultdict
+from contextlib import suppress
 from datetime import timedelta
 
 from django.contrib.contenttypes.fields import GenericForeignKey
 from django.contrib.contenttypes.models import ContentType
+from django.contrib.sitemaps import views
 from django.db import models
+from django.test import RequestFactory
 from django.urls import reverse
 
-from ..helpers import NOON
+from django_phil_sitemap import Url
+from django_phil_sitemap.providers.log import BAD_ROW, RowLog
+from django_phil_sitemap.providers.pages import PageMaker
+from django_phil_sitemap.providers.registry import providers
+from django_phil_sitemap.sites.site import Site
+from django_phil_sitemap.sources import source_for
+from django_phil_sitemap.sources.base import Job
+
+from ..helpers import BASE, NOON
 
 
 class Listed(models.Model):
@@ -97,3 +110,39 @@ def outcomes(function, rows):
             return type(error), str(error)
 
     return [outcome(row) for row in rows]
+
+
+def read(**job):
+    """The registered provider's batches and its log, however many of its rows are bad."""
+    site, batches = Site.parse(BASE), []
+    with site.pinned():
+        ((name, registration),) = providers(site).items()
+        log = RowLog(name, tolerance=sys.maxsize)
+        source = source_for(registration, PageMaker(site, log))
+        source.read(Job(name, None, **job), lambda section, batch: batches.append(batch))
+    return batches, log
+
+
+def listed():
+    """The dates that the registered provider gives each address, and how it was read."""
+    (batches, log), found = read(), defaultdict(set)
+    for batch in batches:
+        for url in batch.urls():
+            found[url.loc].add(url.lastmod)
+    return found, log.method
+
+
+def listed_by_contrib(cls):
+    """The same from contrib's view. It is shown an item at a time, since one can fail it."""
+    found, request = (
+        defaultdict(set),
+        RequestFactory().get("/", secure=True, SERVER_NAME="example.com"),
+    )
+    with Site.parse(BASE).pinned():
+        for item in list(cls()._items()):
+            sitemap = cls()
+            sitemap._items = lambda item=item: [item]
+            with suppress(*BAD_ROW):
+                for info in views.sitemap(request, {"all": sitemap}).context_data["urlset"]:
+                    found[Url(info["location"]).loc].add(info["lastmod"])
+    return found

@@ -119,7 +119,7 @@ def test_pages_must_lie_under_the_indexs_directory():
     assert locs(get("/docs/sitemap.xml").content) == [BASE + "/docs/sitemap-pages.xml"]
     locations.append("/docs-2/a")
     with pytest.raises(BuildError, match=r"must lie under https://example\.com/docs/"):
-        build_sitemaps()
+        build_sitemaps(strict=True)
 
 
 def test_output_never_depends_on_who_asked(settings):

@@ -1,0 +1,26 @@
+"""Reads Wagtail's Sitemap. This folder is imported only for a project that registers one."""
+
+from functools import partial
+
+from wagtail.contrib.sitemaps import Sitemap
+
+from ...providers.pages import PageMaker
+from ...providers.registry import ContribEntry
+from ..base import Source
+from ..paged import PagedSource, keeps_stock
+from .source import WagtailSource
+from .trees import sitemap_of_site
+
+# A class that changes any of these makes its pages in a way of its own.
+_MACHINERY = (
+    "get_urls", "_urls", "paginator", "_items",
+    "get_translations", "prefetch_translated_objects", "translated_iterator",
+)  # fmt: skip
+
+
+def wagtail_source(entry: ContribEntry, maker: PageMaker) -> Source:
+    given = entry.sitemap
+    entry = entry._replace(sitemap=partial(sitemap_of_site, given, maker))
+    if not keeps_stock(given, Sitemap, _MACHINERY):
+        return PagedSource(entry, maker)
+    return WagtailSource(entry, maker, has_own_items=not keeps_stock(given, Sitemap, ["items"]))
