@@ -63,6 +63,19 @@ PROMISES = {
         assert get("/sitemap.xml", "other.example.com").status_code == 404
     """,
     '# settings.py\nPHIL_SITEMAP_BASE_URL = "': f"assert pages('localhost') == [{HELLO!r}]",
+    "PHIL_SITEMAP_EXCLUDE_PATHS = [": f"""
+        from django_phil_sitemap import UrlProvider, register
+
+        @register
+        class Pages(UrlProvider):
+            section = "pages"
+
+            def provide(self, container, section):
+                for path in ["/search/a", "/a.pdf", "/a?page=2"]:
+                    container.add(self.url(path))
+
+        assert pages() == [{HELLO!r}]
+    """,
     "PHIL_SITEMAP_INDEXNOW_KEY": 'assert get("/a-dummy-key.txt").text.strip() == "a-dummy-key"',
 }
 # Examples that need other packages or servers, and the files that run them.

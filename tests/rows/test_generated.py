@@ -250,7 +250,14 @@ def generated(path, chance, key):
         spec = importlib.util.spec_from_file_location(path.stem, path)
         module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
-        models = [module.Group, module.Page, module.Note, module.Label, module.Comment, module.Child]
+        models = [
+            module.Group,
+            module.Page,
+            module.Note,
+            module.Label,
+            module.Comment,
+            module.Child,
+        ]
         tables = [model for model in models if not model._meta.proxy]
         with connection.schema_editor() as editor:
             for model in tables:
