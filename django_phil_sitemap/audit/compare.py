@@ -1,25 +1,21 @@
 """Compares each provider's pages with those that the same code gives in plain Django."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import datetime
 from functools import partial
-from typing import Any
 
-from django.utils import timezone
-
-from ..protocol.errors import InvalidSitemap
-from ..protocol.values import UTC, check_plausible, check_time, instant, w3c
+from ..conf import conf
+from ..protocol.exclusions import Exclusions
+from ..protocol.values import UTC, instant, w3c
 from ..protocol.writer import Entries
-from ..providers.base import overrides
-from ..providers.models import ModelProvider
 from ..rendering.renderer import Renderer
 from ..rendering.spool import scratch_database
 from ..sites.context import as_site
 from ..sites.site import Site
-from ..sources.base import Job
+from ..sources.base import Job, Source
 from .findings import Audit
-from .plain import PlainPage, contrib_pages, provider_pages
+from .plain import has_plain_reading, plain_pages
 from .reading import READ_ERRORS, read
 
 # Each row has one of the two dates, and "" stands for a page that has no date.
@@ -42,10 +38,9 @@ def _compare(audit: Audit, site: Site, name: str) -> None:
     source = renderer.reader(name)
     with closing(scratch_database(_SCHEMA)) as database:
         with renderer.running(name), source.pages.quietly():
-            if (pages := _plain_pages(source, site)) is None:
+            if not has_plain_reading(source):
                 return
-            rows = ((loc, _as_text(lastmod)) for loc, lastmod in pages if site.owns(loc))
-            database.executemany("INSERT INTO page VALUES (?, NULL, ?)", rows)
+            database.executemany("INSERT INTO page VALUES (?, NULL, ?)", _plain_rows(source))
 
         def keep(section: str, entries: Entries) -> None:
             rows = zip(entries.locs, entries.lastmods, strict=True)
@@ -63,21 +58,11 @@ def _compare(audit: Audit, site: Site, name: str) -> None:
                 audit.add("compare-date", f"{loc} ({name}: {dates})")
 
 
-def _plain_pages(source: Any, site: Site) -> Iterator[PlainPage] | None:
-    """None for a provider that writes its own provide(), since there is only one way to run it."""
-    if hasattr(source, "sitemap"):
-        return contrib_pages(source.sitemap, site)
-    provider = source.provider
-    if isinstance(provider, ModelProvider) and not overrides(provider, ModelProvider, "provide"):
-        return provider_pages(provider)
-    return None
-
-
-def _as_text(lastmod: Any) -> str:
-    with suppress(InvalidSitemap):
-        moment = check_plausible(check_time(lastmod, "lastmod"), "lastmod")
-        return w3c(moment, timezone.get_default_timezone())
-    return ""
+def _plain_rows(source: Source) -> Iterator[tuple[str, str]]:
+    exclusions = Exclusions(conf.exclude_paths)
+    for url in plain_pages(source):
+        if not exclusions.pattern_for(url.loc):
+            yield url.loc, w3c(url.lastmod, source.pages.zone) if url.lastmod else ""
 
 
 def _agree(listed: str, plain: str, started: datetime) -> bool:

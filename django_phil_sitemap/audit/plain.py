@@ -1,7 +1,7 @@
 """A provider's pages as Django alone gives them, to check the quick ways of reading against.
 
 The rows are the queryset's own instances, and contrib's get_urls() or the provider's own makes
-their pages. Of this app, only the rules for a valid address and date take part.
+their pages. Of this app, only the rules for what is a valid page take part.
 """
 
 from collections.abc import Iterator, Mapping
@@ -11,43 +11,68 @@ from typing import Any
 
 from django.contrib.sitemaps import Sitemap
 from django.core.paginator import Paginator
-from django.db.models import Manager, Model, QuerySet
+from django.db.models import Manager, QuerySet
 
-from ..protocol.errors import InvalidSitemap
+from ..protocol.pages import Url
 from ..providers.base import overrides
-from ..providers.log import BAD_ROW
+from ..providers.log import BAD_ROW, BAD_VALUE
 from ..providers.models import ModelProvider
-from ..sites.site import Site
+from ..providers.pages import PageMaker, as_urls
+from ..rows.internals import is_loaded, yields_instances
 from ..sources.hosts import site_row
-from ..sources.paged import contrib_address
+from ..sources.paged import ContribSource, urls_from
 
-# An address, and the lastmod that came with it.
-PlainPage = tuple[str, Any]
 _BATCH = 2_000
 _PAGING = ("get_urls", "_urls", "paginator", "_items")
 
 
-def provider_pages(provider: ModelProvider) -> Iterator[PlainPage]:
+def has_plain_reading(source: Any) -> bool:
+    """A provider that writes its own provide(), or has no instances, can be read only one way."""
+    if isinstance(source, ContribSource):
+        return True
+    provider = source.provider
+    return (
+        isinstance(provider, ModelProvider)
+        and not overrides(provider, ModelProvider, "provide")
+        and yields_instances(provider.get_queryset().all())
+    )
+
+
+def plain_pages(source: Any) -> Iterator[Url]:
+    if isinstance(source, ContribSource):
+        return _contrib_pages(source.sitemap, source.pages)
+    return _provider_pages(source.provider, source.pages)
+
+
+def _provider_pages(provider: ModelProvider, maker: PageMaker) -> Iterator[Url]:
+    _forgive_bad_images(provider)
     rows = _each(provider.get_queryset())
     while batch := list(islice(rows, _BATCH)):
         provider.prepare(batch)
         for row in batch:
             with suppress(*BAD_ROW):
-                yield from [(url.loc, url.lastmod) for url in provider.get_urls(row)]
+                yield from maker.admit(as_urls(provider.get_urls(row)))
 
 
-def contrib_pages(sitemap: Any, site: Site) -> Iterator[PlainPage]:
-    sitemap.protocol = site.scheme
-    options = {"site": site_row(site), "protocol": site.scheme}
+def _forgive_bad_images(provider: Any) -> None:
+    """An image whose address fails costs only itself, and not the page."""
+    hook = provider.get_images
+
+    def get_images(row: Any) -> list[Any]:
+        with suppress(*BAD_VALUE):
+            return list(hook(row) or ())
+        return []
+
+    provider.get_images = get_images
+
+
+def _contrib_pages(sitemap: Any, maker: PageMaker) -> Iterator[Url]:
+    sitemap.protocol = maker.site.scheme
+    options = {"site": site_row(maker.site), "protocol": maker.site.scheme}
     pages_itself = not isinstance(sitemap, Sitemap) or overrides(sitemap, Sitemap, *_PAGING)
     read = _by_page if pages_itself else _by_item
     for info in read(sitemap, options):
-        # Contrib makes the home page of a row whose address is "", which means that it has none.
-        if info.get("location") == site.origin and isinstance(info.get("item"), Model):
-            continue
-        with suppress(InvalidSitemap):
-            address = contrib_address(site, info.get("location"))
-            yield address.partition("#")[0], info.get("lastmod")
+        yield from urls_from(info, maker)
 
 
 def _by_page(sitemap: Any, options: dict[str, Any]) -> Iterator[Mapping[str, Any]]:
@@ -77,7 +102,7 @@ def _each(items: Any) -> Iterator[Any]:
     """Every item, with few of them in memory at once."""
     if isinstance(items, Manager):
         items = items.all()
-    is_unread = isinstance(items, QuerySet) and items._result_cache is None
+    is_unread = isinstance(items, QuerySet) and not is_loaded(items)
     # iterator() would bypass what a subclass does as it loads its rows.
     if is_unread and not overrides(items, QuerySet, "_fetch_all", "__iter__"):
         yield from items.iterator(_BATCH)

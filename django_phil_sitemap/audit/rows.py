@@ -13,6 +13,7 @@ from django.urls import is_valid_path
 from django.utils.translation import get_language_from_path, gettext
 
 from ..sites.site import Site, default_language, in_language
+from ..sources.paged import ContribSource
 
 _MOST_CANDIDATES = 10
 
@@ -50,7 +51,7 @@ def candidate_rows(source: Any, site: Site, address: str) -> list[models.Model]:
 
 def own_addresses(source: Any, instance: Any, site: Site, address: str) -> list[str]:
     """The row's address by the provider, and then by the model, in the language of `address`."""
-    if hasattr(source, "sitemap"):
+    if isinstance(source, ContribSource):
         by_provider = source.sitemap.location
     else:
         by_provider = source.provider.get_location

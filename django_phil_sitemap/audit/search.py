@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from urllib.parse import unquote
 
+from ..conf import conf
+from ..protocol.exclusions import Exclusions
 from ..protocol.names import section_of_file
 from ..protocol.parsing import read_batches
 from ..protocol.values import UTC
@@ -21,6 +23,9 @@ from .likeness import Likeness, path_of
 from .reading import READ_ERRORS, read
 from .reasons import Fact
 from .rows import Row, candidate_rows, last_segment, own_addresses
+
+# A million addresses may differ only in their query, and any of them will do as an example.
+_MOST_WEIGHED = 20
 
 
 @dataclass(frozen=True)
@@ -63,13 +68,21 @@ class Search:
                 self.is_built = True
                 built = [name for name in files.listing() if files.is_built(section_of_file(name))]
                 self._read_files(files, built)
-        self._ask_providers()
+        if pattern := self._excluding_pattern():
+            self.facts.append(Fact("excluded", other=pattern))
+        else:
+            self._ask_providers()
         # A live section serves today's data, so only the sections that had a sighting are read.
         for section in sorted(self._sections_today):
             if files and not files.is_built(section):
                 with self._noting_errors():
                     self._read_files(files, files.files(section))
         return self
+
+    def _excluding_pattern(self) -> str | None:
+        if not self.site.owns(self.address):
+            return None
+        return Exclusions(conf.exclude_paths).pattern_for(self.address)
 
     @contextmanager
     def _noting_errors(self) -> Iterator[None]:
@@ -86,9 +99,16 @@ class Search:
             entry = entries.entries[entries.locs.index(self.address)].strip()
             if (occurrence := Occurrence(section, entry, **where)) not in found.exact:
                 found.exact.append(occurrence)
-        others = [each for each in [found.nearest, *alike] if each not in ("", self.address)]
+        others = [
+            each
+            for each in [found.nearest, *alike[:_MOST_WEIGHED]]
+            if each not in ("", self.address)
+        ]
         found.nearest = min(others, key=lambda x: len(self.likeness.differences(x)), default="")
         return bool(alike)
+
+    def _distance(self, other: str) -> int:
+        return len(self.likeness.differences(other))
 
     def _read_files(self, files: SiteFiles, names: Iterable[str]) -> None:
         for name in names:

@@ -11,6 +11,7 @@ from django.db.models.functions import Upper
 from django.urls import reverse
 
 from django_phil_sitemap import register_contrib_sitemaps
+from django_phil_sitemap.rows.routes import Route
 
 from ..helpers import NOON, articles, command, model, plain
 from ..project import PEAK
@@ -23,6 +24,10 @@ pytestmark = pytest.mark.django_db
 def differences():
     found = audit("--compare", "--sample=0")
     return {code: examples for code, examples in found.items() if code.startswith(("com", "unr"))}
+
+
+def compared():
+    return audit_json("--compare", "--sample=0")["compared"]
 
 
 def contrib(**members):
@@ -72,7 +77,7 @@ def test_what_the_migration_must_change_is_no_difference(name):
     articles(3)
     contrib(**members)
     assert differences() == {}
-    assert audit_json("--compare", "--sample=0")["compared"] == pages
+    assert compared() == pages
 
 
 def test_model_providers_are_compared_and_plain_ones_are_not():
@@ -125,8 +130,38 @@ def test_it_names_the_pages_and_dates_that_differ(register):
 def test_the_truth_is_what_a_querysets_own_loading_gives():
     articles(3)
     contrib(items=lambda self: Hiding(Article))
-    assert "compare-lost" not in differences()
-    assert audit_json("--compare", "--sample=0")["compared"] == 2 + len(differences())
+    assert differences() == {} and compared() == 2
+
+
+SIGNED = "/f?Expires=1&Signature=S&Key-Pair-Id=K"
+PROVIDERS = {
+    "one Url": (3, {"get_urls": lambda self, obj: self.url(f"/{obj.pk}")}),
+    "a bad image": (3, {"get_images": lambda self, obj: [reverse("article", args=["x"])]}),
+    "a date as text": (3, {"get_lastmod": lambda self, obj: "2026-03-01"}),
+    "signed": (1, {"get_location": lambda self, obj: SIGNED if obj.pk == 1 else "/f"}),
+    "excluded": (1, {"get_location": lambda self, obj: "/private" if obj.pk == 1 else "/f"}),
+    "no instances": (0, {"queryset": Article.objects.values("pk"), "get_location": lambda *_: "/"}),
+}
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_what_a_provider_may_give_is_no_difference(settings, name):
+    settings.PHIL_SITEMAP_EXCLUDE_PATHS = ["/private"]
+    pages, members = PROVIDERS[name]
+    articles(3)
+    model(**members)
+    assert differences() == {} and compared() == pages
+
+
+@pytest.mark.parametrize("register", [contrib, model])
+def test_a_fault_in_the_quick_ways_is_found(register, monkeypatch):
+    """Compiled routes serve recognised hooks and the quick reverse(), but not the plain reading."""
+    monkeypatch.setattr(Route, "path", lambda self, values: "/wrong/")
+    monkeypatch.setattr(Route, "paths", lambda self, columns: ["/wrong/"])
+    articles(1)
+    register()
+    found = {code: examples[0].split()[0] for code, examples in differences().items()}
+    assert found == {"compare-lost": "/s/a1/", "compare-added": "/wrong/"}
 
 
 def test_a_provider_that_fails_does_not_hide_the_others():

@@ -193,6 +193,18 @@ def test_a_page_that_no_provider_has():
     ]
 
 
+@pytest.mark.django_db
+def test_it_names_the_pattern_that_excludes_an_address(settings):
+    articles(2)
+    model()
+    build_sitemaps()
+    settings.PHIL_SITEMAP_EXCLUDE_PATHS = ["/search/", "/s/*2/$"]
+    assert list(why("/s/a2/")) == ["removed", "excluded"]
+    build_sitemaps()
+    said = "It matches “/s/*2/$” in the setting PHIL_SITEMAP_EXCLUDE_PATHS."
+    assert why("/s/a2/") == {"excluded": said} and why("/s/a1/") == {}
+
+
 def test_a_build_that_is_behind():
     plain("pages", locations := ["/a/1/"])
     plain("news", ["/today"], live=True)
