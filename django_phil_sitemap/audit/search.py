@@ -61,7 +61,7 @@ class Search:
         self._sections_today: set[str] = set()
 
     def run(self) -> "Search":
-        files, built = None, []
+        files = None
         with self._noting_errors():
             files = SiteFiles(self.site)
             if files.published:
@@ -99,12 +99,8 @@ class Search:
             entry = entries.entries[entries.locs.index(self.address)].strip()
             if (occurrence := Occurrence(section, entry, **where)) not in found.exact:
                 found.exact.append(occurrence)
-        others = [
-            each
-            for each in [found.nearest, *alike[:_MOST_WEIGHED]]
-            if each not in ("", self.address)
-        ]
-        found.nearest = min(others, key=lambda x: len(self.likeness.differences(x)), default="")
+        if others := [each for each in alike[:_MOST_WEIGHED] if each != self.address]:
+            found.nearest = min(filter(None, [found.nearest, *others]), key=self._distance)
         return bool(alike)
 
     def _distance(self, other: str) -> int:
@@ -125,14 +121,17 @@ class Search:
 
     def _ask_providers(self) -> None:
         """Single rows are tried first. Once it is found, only likely providers are read whole."""
+        sources: list[Source] = []
+        for name in self._renderer.names:
+            with self._noting_errors():
+                sources.append(self._renderer.reader(name))
         likely: list[str] = []
         others: list[str] = []
         # A row that is missing from a built section matters more than from a live one, like news.
-        for name in sorted(self._renderer.names, key=self._renderer.is_live):
-            with self._noting_errors(), self._renderer.running(name):
-                source = self._renderer.reader(name)
+        for source in sorted(sources, key=lambda source: source.live):
+            with self._noting_errors(), self._renderer.running(source.name):
                 if not self._is_found_by_row(source):
-                    (likely if self._is_likely(source) else others).append(name)
+                    (likely if self._is_likely(source) else others).append(source.name)
         for name in likely + others:
             if name in likely or not self.today.exact:
                 with self._noting_errors():
@@ -156,12 +155,17 @@ class Search:
                 self.rows.append(Row.of(instance))
                 self.facts += [Fact("dropped", reason) for reason in log.dropped_reasons]
                 return True
-            own = own_addresses(source, instance, self.site, self.address)
-            # A provider that lacks the row, and would give it another address, is not to blame.
-            if self.address in (own if log.rows else own[:1]):
+            if self._concerns(own_addresses(source, instance, self.site, self.address), log):
                 self.rows.append(row := Row.of(instance))
                 self.facts.append(_fate_of(row, log, pages))
         return False
+
+    def _concerns(self, own: list[str], log: RowLog) -> bool:
+        """Whether what a provider did with a row, whose addresses are `own`, bears on this one."""
+        if not own:
+            return log.skipped > 0  # The row's fault may be why it has no address.
+        # A provider that lacks the row, and would give it another address, is not to blame.
+        return self.address in (own if log.rows else own[:1])
 
     def _read(self, job: Job) -> tuple[RowLog, list[str]]:
         """The job's log, and its pages if it is a job for single rows."""

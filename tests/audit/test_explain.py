@@ -243,6 +243,25 @@ def test_what_became_of_the_row():
 
 
 @pytest.mark.django_db
+def test_a_row_whose_address_raises(monkeypatch):
+    monkeypatch.setattr(Article, "get_absolute_url", lambda x: f"/c/{x.category.slug}/{x.slug}/")
+    articles(1, category=Category.objects.create(slug="cats"))
+    articles(1, first=2)
+    model()
+    result = explain_address("/c/cats/a2/")
+    assert [row.key for row in result.rows] == ["2"] and "skipped" in result.summary
+    assert "row 2: AttributeError" in result.reasons[0].detail
+
+
+def test_a_provider_that_cannot_be_made_does_not_hide_the_others():
+    plain("pages", ["/a/1/"])
+    build_sitemaps()
+    plain("broken", [], __init__=lambda self: 1 / 0)
+    result = explain_address("/a/1/")
+    assert result.published and result.today and "ZeroDivisionError" in result.errors[0]
+
+
+@pytest.mark.django_db
 def test_it_blames_no_provider_that_has_nothing_to_do_with_the_address(route):
     def at(prefix):
         return {"get_location": lambda self, obj: f"/{prefix}/{obj.pk}/"}

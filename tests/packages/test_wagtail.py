@@ -18,8 +18,15 @@ from wagtail import urls as wagtail_urls
 from wagtail.contrib.sitemaps import Sitemap, views
 from wagtail.models import Locale, Page, PageViewRestriction, Site
 
-from django_phil_sitemap import BuildError, build_sitemaps, list_urls, register_contrib_sitemaps
+from django_phil_sitemap import (
+    BuildError,
+    build_sitemaps,
+    explain_address,
+    list_urls,
+    register_contrib_sitemaps,
+)
 
+from ..audit.helpers import audit_json
 from ..helpers import NOON, NS, command, crawl, get, layout
 from .content.models import DatedPage, PagedPage, PlainPage, QueryPage, RenamingPage, UnlistedPage
 
@@ -358,3 +365,15 @@ def test_an_alias_is_as_private_as_its_source(kind):
         named = {each[0] for each in found} | {href for each in found for _, href in each[4]}
         assert public <= named and not private & named
         build_sitemaps()
+
+
+def test_the_audit_finds_no_difference_from_wagtails_own_methods():
+    result = audit_json("--compare", "--sample=0")
+    assert result["compared"] == result["pages"] > 0
+    assert not [each for each in result["findings"] if each["code"].startswith(("com", "unr"))]
+
+
+def test_explain_names_a_draft():
+    result = explain_address("https://b.example/en/draft/")
+    assert [reason.code for reason in result.reasons] == ["not-in-queryset", "not-found"]
+    assert [row.name for row in result.rows] == ["draft"]
