@@ -250,7 +250,7 @@ def test_a_row_whose_address_raises(monkeypatch):
     model()
     result = explain_address("/c/cats/a2/")
     assert [row.key for row in result.rows] == ["2"] and "skipped" in result.summary
-    assert "row 2: AttributeError" in result.reasons[0].detail
+    assert "site.Articles, row 2: " in result.reasons[0].detail
 
 
 def test_a_provider_that_cannot_be_made_does_not_hide_the_others():
