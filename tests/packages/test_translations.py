@@ -14,7 +14,7 @@ from django_phil_sitemap import build_sitemaps, list_urls, register_contrib_site
 from ..helpers import BASE, alternates, crawl, model, same_live_and_built
 from ..manual import import_recipe
 from ..urls import page
-from .content.models import Dish, Recipe
+from .content.models import Dish, Recipe, Review
 
 urlpatterns = [
     path("", include("django_phil_sitemap.urls")),
@@ -34,6 +34,7 @@ def recipe(**slugs):
     made = Recipe.objects.create()
     for code, slug in slugs.items():
         made.create_translation(code, slug=slug)
+    return made
 
 
 def listed():
@@ -129,3 +130,27 @@ def test_the_manuals_recipe(monkeypatch):
     import_recipe(monkeypatch, "recipes/sitemaps.py", package="tests.packages.content")
     cache.clear()
     assert alternates(crawl()["recipe"]) == dict.fromkeys(SOUP.values(), SOUP)
+
+
+@pytest.mark.parametrize("members", [{}, BY_FIELDS, None], ids=["method", "fields", "contrib"])
+def test_a_slice_of_a_parler_queryset_keeps_its_language(members):
+    recipe(en="soup", fr="soupe")
+    rows = Recipe.objects.language("fr").order_by("pk")[:5]
+    if members is None:
+        register_contrib_sitemaps(
+            {"articles": type("Some", (Sitemap,), {"items": lambda self: rows.all()})}
+        )
+    else:
+        model(queryset=rows, **members)
+    assert list(listed()) == [BASE + "/en/soupe/"]
+
+
+def test_a_related_parler_row_follows_the_language(settings):
+    def add(number):
+        Review.objects.create(recipe=recipe(en=f"en{number}", fr=f"fr{number}"))
+
+    add("")
+    location = lambda self, obj: obj.recipe.get_absolute_url()  # noqa: E731
+    model(queryset=Review.objects.all(), languages=True, get_location=location)
+    assert list(listed()) == [BASE + "/en/en/", BASE + "/fr/fr/"]
+    assert_no_query_for_each_row(add, settings)

@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from django.db.models import Model
 from django.test import RequestFactory
 from django.test.utils import CaptureQueriesContext
-from django.urls import include, path
+from django.urls import URLResolver, include, path
 from django.utils import translation
 from lxml import etree
 from wagtail import urls as wagtail_urls
@@ -361,9 +361,8 @@ def test_an_alias_is_as_private_as_its_source(kind):
     private = {page.get_full_url() for page in pages} - public
     assert public == {"https://a.example/fr/dessous/", "https://a.example/en/outer/"}
     for _ in ("live", "built"):
-        found = ours("a.example")
-        named = {each[0] for each in found} | {href for each in found for _, href in each[4]}
-        assert public <= named and not private & named
+        found = named(ours("a.example"))
+        assert public <= found and not private & found
         build_sitemaps()
 
 
@@ -377,3 +376,50 @@ def test_explain_names_a_draft():
     result = explain_address("https://b.example/en/draft/")
     assert [reason.code for reason in result.reasons] == ["not-in-queryset", "not-found"]
     assert [row.name for row in result.rows] == ["draft"]
+
+
+def named(found):
+    return {each[0] for each in found} | {href for each in found for _, href in each[4]}
+
+
+@pytest.mark.parametrize("slug", ["both", "pagedpage"])
+def test_a_translation_that_items_leaves_out_is_no_alternate(slug):
+    french = Page.objects.get(url_path=f"/a/{slug}/").get_translations().get()
+
+    class Narrower(Sitemap):
+        def items(self):
+            return super().items().exclude(pk=french.pk)
+
+    assert french.get_full_url() in named(ours("a.example"))
+    sitemaps["wagtail"] = Narrower
+    assert french.get_full_url() not in named(ours("a.example"))
+
+
+def test_a_translation_that_lists_no_page_is_no_alternate(monkeypatch):
+    def only_english(self, request=None):
+        return [] if self.locale.language_code == "fr" else Page.get_sitemap_urls(self, request)
+
+    monkeypatch.setattr(UnlistedPage, "get_sitemap_urls", only_english)
+    found = named(ours("a.example"))
+    assert "https://a.example/en/unlistedpage/" in found
+    assert "https://a.example/fr/unlistedpage/" not in found
+
+
+@pytest.mark.parametrize("entry", [Sitemap, Narrowed])
+def test_a_locale_that_has_left_the_settings(settings, entry):
+    settings.LANGUAGES = settings.WAGTAIL_CONTENT_LANGUAGES = [("en", "English")]
+    sitemaps["wagtail"] = entry
+    found = named(ours("a.example"))
+    assert "https://a.example/en/both/" in found
+    assert not [each for each in found if "/fr/" in each or "les-deux" in each]
+
+
+def test_a_pages_own_methods_have_the_quick_reverse(monkeypatch):
+    asked, slow = [], URLResolver._reverse_with_prefix
+
+    def spy(self, view, *args, **kwargs):
+        asked.append(view)
+        return slow(self, view, *args, **kwargs)
+
+    monkeypatch.setattr(URLResolver, "_reverse_with_prefix", spy)
+    assert any("2026" in url.loc for url in list_urls()) and "wagtail_serve" not in asked

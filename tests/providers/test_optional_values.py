@@ -1,5 +1,8 @@
 """Only a bad address costs a page."""
 
+import json
+import time
+from base64 import urlsafe_b64encode
 from datetime import date, datetime, timedelta
 
 import pytest
@@ -363,3 +366,95 @@ def test_a_localhost_site_can_make_values_on_its_own_host(settings):
     assert found == {"http://localhost:8000/file"}
     with pytest.raises(InvalidSitemap, match="allow_localhost"):
         Image("http://localhost:8000/file")
+
+
+def token(**claims):
+    parts = [{"alg": "HS256"}, claims]
+    texts = [urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts]
+    return ".".join([*texts, "KEYID"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "/a.jpg?expires={}&s=KEYID".format,
+        "/a.jpg?temp_url_sig=KEYID&temp_url_expires={}".format,
+        "/a.jpg?ik-t={}&ik-s=KEYID".format,
+        "/a.jpg?Expires={}&Signature=KEYID".format,
+        "/a.jpg?token=KEYID&expires={}000".format,
+        lambda moment: f"/a.jpg?sig=KEYID&se={date.fromtimestamp(moment)}T00%3A00%3A00Z",
+        lambda moment: f"/a.jpg?jwt={token(sub='a', exp=moment)}",
+        lambda moment: f"/{token(exp=moment)}/a.jpg",
+    ],
+)
+def test_an_image_that_expires_is_left_out_unless_it_lasts(form):
+    soon, far_off = (form(int(time.time()) + days * 86_400) for days in (2, 50 * 365))
+    articles(2)
+    model(get_images=lambda self, obj: [soon if obj.pk == 1 else far_off])
+    assert_reported("signed and expires")
+    assert found("//image:loc/text()") == [BASE + far_off]
+
+
+def test_a_token_that_never_expires_and_a_search_stay():
+    paths = [f"/a?jwt={token(sub='a')}", "/jobs?s=python&exp=5"]
+    articles(2)
+    model(get_location=lambda self, obj: paths[obj.pk - 1])
+    assert pages() == paths
+
+
+def test_a_video_or_an_image_in_a_provider_can_have_paths():
+    def page(self):
+        clip = video(thumbnail_loc="/t.jpg", content_loc="/media/v.mp4", player_loc="play")
+        return self.url("/", videos=[clip], images=[Image("/i.jpg")])
+
+    adding(page)
+    assert build_sitemaps(strict=True).pages == 1
+    assert [each for each in found("s:url/*/*/text()") if "/" in each] == [
+        BASE + path for path in ("/i.jpg", "/t.jpg", "/media/v.mp4", "/play")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("2026-03-01", "2026-03-01"),
+        (" 2026-03-01T12:00:00Z\n", "2026-03-01T12:00:00+00:00"),
+        ("2026-03-01T12:00:00.1234567+0530", "2026-03-01T12:00:00+05:30"),
+        ("2026-03-01 12:00", "2026-03-01T12:00:00+01:00"),
+    ],
+)
+@pytest.mark.parametrize("way", ["hook", "url", "Url"])
+def test_lastmod_as_iso_text(text, written, way):
+    articles(1)
+    if way == "hook":
+        model(get_lastmod=lambda self, obj: text)
+    else:
+        adding(
+            lambda self: self.url("/", lastmod=text) if way == "url" else Url(BASE, lastmod=text)
+        )
+    build_sitemaps(strict=True)
+    assert found("//s:lastmod/text()") == [written]
+
+
+@pytest.mark.parametrize("way", ["hook", "url", "Url"])
+def test_an_image_that_is_given_twice_is_listed_once(way):
+    twice = ["/é.jpg", "/b.jpg", "/%C3%A9.jpg"]
+    articles(1)
+    if way == "hook":
+        model(get_images=lambda self, obj: twice)
+    elif way == "url":
+        adding(lambda self: self.url("/", images=twice))
+    else:
+        adding(lambda self: Url(BASE, images=[Image(BASE + path) for path in twice]))
+    build_sitemaps(strict=True)
+    assert found("//image:loc/text()") == [BASE + "/%C3%A9.jpg", BASE + "/b.jpg"]
+
+
+@pytest.mark.parametrize("way", ["hook", "url"])
+def test_routes_in_fragments_get_one_warning(way):
+    articles(50)
+    if way == "hook":
+        model(get_location=lambda self, obj: f"/#/posts/{obj.pk}")
+    else:
+        model(get_urls=lambda self, obj: self.url(f"/#!/posts/{obj.pk}"))
+    assert command().count("differ only after a #") == 1 and pages() == ["/"]

@@ -35,7 +35,27 @@ class Listed(models.Model):
 
 
 class Room(Listed):
-    pass
+    trail = models.JSONField(default=list)
+
+
+class Offer(Listed):
+    shop = models.ForeignKey(Room, models.DO_NOTHING, db_constraint=False)
+
+
+class LegacyShop(Listed):
+    updated = models.DateField()
+
+    class Meta(Listed.Meta):
+        managed = False
+        db_table = "legacy_shop"
+
+
+class Legacy(Listed):
+    shop = models.ForeignKey(LegacyShop, models.DO_NOTHING)
+
+    class Meta(Listed.Meta):
+        managed = False
+        db_table = "legacy"
 
 
 class Shelf(Listed):
@@ -112,13 +132,15 @@ def outcomes(function, rows):
     return [outcome(row) for row in rows]
 
 
-def read(**job):
+def read(reads_primary=False, **job):
     """The registered provider's batches and its log, however many of its rows are bad."""
     site, batches = Site.parse(BASE), []
     with site.pinned():
         ((name, registration),) = providers(site).items()
         log = RowLog(name, tolerance=sys.maxsize)
-        source = source_for(registration, PageMaker(site, log))
+        maker = PageMaker(site, log)
+        maker.reads_primary = reads_primary
+        source = source_for(registration, maker)
         source.read(Job(name, None, **job), lambda section, batch: batches.append(batch))
     return batches, log
 

@@ -13,6 +13,10 @@ class Recipe(TranslatableModel):
         return reverse("dish", args=[self.slug])
 
 
+class Review(models.Model):
+    recipe = models.ForeignKey(Recipe, models.CASCADE)
+
+
 class Dish(models.Model):
     """django-modeltranslation gives each language a column."""
 
