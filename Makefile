@@ -32,6 +32,7 @@ test-all: .venvs/test-all/ready
 # Needs PostgreSQL, and about 2.5 GB of temporary disk.
 bench: .venvs/bench/ready
 	tests/services/with-servers.sh postgresql $(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.addons
 	$(BIN)/python -m benchmarks.interfaces
 	$(BIN)/python -m benchmarks.interfaces --groups large ceiling
 	tests/services/with-servers.sh postgresql $(BIN)/python -m benchmarks.wagtail

@@ -9,53 +9,28 @@ import asyncio
 import gc
 import gzip
 import io
-import json
 import os
 import re
-import resource
 import statistics
-import sys
 import time
-import zlib
-from contextlib import contextmanager
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import django
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
-from django.test import AsyncClient, Client
+from django.test import AsyncClient
 from django.test.utils import CaptureQueriesContext
 
 import django_phil_sitemap as ours
+
+from .measuring import figures, fingerprint, get, run_case, timed
 
 django.setup()
 
 from .shop import contrib, models, providers  # noqa: E402
 
-figures = {}
 GZIP = {"accept-encoding": "gzip"}
-
-
-@contextmanager
-def timed():
-    began = time.perf_counter()
-    yield
-    figures["seconds"] = time.perf_counter() - began
-    own = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    figures["mib"] = max(int(own), children) / 1024
-
-
-def fingerprint(files):
-    """How many pages and alternates the files list, and a sum that ignores their order."""
-    count = total = 0
-    for xml in files:
-        found = re.findall(rb'<url>\s*<loc>([^<]*)|hreflang="[^"]*" href="([^"]*)', xml)
-        count += len(found)
-        total += sum(zlib.crc32(loc or href) for loc, href in found)
-    figures["listed"] = [count, total]
 
 
 def stored(pattern):
@@ -84,12 +59,6 @@ def use(provider):
         settings.PHIL_SITEMAP_SITES = [
             f"https://t{n + 1}.example.com" for n in range(min(providers.ROWS, 200))
         ]
-
-
-def get(path, host="example.com", **headers):
-    response = Client().get(path, secure=True, headers={"host": host, **headers}, follow=True)
-    assert response.status_code in (200, 304), (path, response.status_code)
-    return response
 
 
 def fill():
@@ -277,6 +246,4 @@ def listing(provider):
 
 
 if __name__ == "__main__":
-    get("/articles/1/warm-up/")
-    globals()[sys.argv[1]](*sys.argv[2:])
-    print(json.dumps(figures))
+    run_case(globals())

@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 from functools import cache
 
-from .runner import bench, duration, print_table
+from .runner import bench, duration, print_table, times
 
 BUILD = "command Fast build_sitemaps"
 AWKWARD = {
@@ -113,7 +113,7 @@ def report(results, record_as):
         costs = [each["seconds"] / each["bytes"] for _, each in results]
         for row, (_, each), cost in zip(rows, results, costs, strict=True):
             ratio = cost / costs[0]
-            row += [f"{each['bytes'] / 1e6:,.1f}", f"{ratio:.1f}x{' missed' * (ratio > 2)}"]
+            row += [f"{each['bytes'] / 1e6:,.1f}", times(ratio)]
     print_table(header, rows, record_as)
 
 

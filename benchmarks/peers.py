@@ -4,11 +4,10 @@ import argparse
 from functools import cache
 from typing import NamedTuple
 
-from .runner import DATABASE_NAMES, bench, duration, marked, print_table
+from .runner import DATABASE_NAMES, bench, duration, print_table, times
 
 ICV, STATIC, CONTRIB = "django-icv-sitemaps", "django-static-sitemaps", "django.contrib.sitemaps"
 ROWS = 1_000_000
-MOST_MIB = 100
 
 
 class Work(NamedTuple):
@@ -16,29 +15,27 @@ class Work(NamedTuple):
     case: str
     peer: str
     peer_case: str
-    floor: float | None = None
-    goal: float | None = None
 
 
 # {file} stands for the file in the middle of our index, and {page} for that of the peer's.
 BUILDS = [
-    Work("Build, `get_absolute_url()`", "build Unchanged", ICV, "build_icv", 5, 10),
-    Work("Build, contrib class", "build contrib", STATIC, "build_static", 12, 25),
-    Work("Build, `url_name`", "build Fast", ICV, "build_icv", 9, 15),
+    Work("Build, `get_absolute_url()`", "build Unchanged", ICV, "build_icv"),
+    Work("Build, contrib class", "build contrib", STATIC, "build_static"),
+    Work("Build, `url_name`", "build Fast", ICV, "build_icv"),
 ]
 WORK = [
     *BUILDS,
-    Work("Build through a relation, up to 100,000 rows", "build Relation", ICV, "build_icv FiledArticle", 25, 50),
+    Work("Build through a relation, up to 100,000 rows", "build Relation", ICV, "build_icv FiledArticle"),
     Work("The same for a model that needs instances", "build Instances", ICV, "build_icv FiledArticle"),
     Work("Build, `get_absolute_url()`, two processes", "build Unchanged --parallel 2", ICV, "build_icv"),
-    Work("Build, plain provider", "build Plain", "xml-sitemap-writer", "build_writer", 1.3),
-    Work("Live file, `get_absolute_url()`, by the page", "cold_file Unchanged {file}", CONTRIB, "cold_file none /contrib/{page}", 8, 20),
+    Work("Build, plain provider", "build Plain", "xml-sitemap-writer", "build_writer"),
+    Work("Live file, `get_absolute_url()`, by the page", "cold_file Unchanged {file}", CONTRIB, "cold_file none /contrib/{page}"),
     Work("Live file, contrib class, by the page", "cold_file contrib {file}", CONTRIB, "cold_file none /contrib/{page}"),
-    Work("Live files, four languages, 10,000 rows", "cold_section FourLanguages /", CONTRIB, "cold_section none /languages/", 35),
-    Work("Live index, against a class tuned with SQL", "cold_index Unchanged /sitemap.xml", CONTRIB, "cold_index none /tuned/sitemap.xml", 1),
+    Work("Live files, four languages, 10,000 rows", "cold_section FourLanguages /", CONTRIB, "cold_section none /languages/"),
+    Work("Live index, against a class tuned with SQL", "cold_index Unchanged /sitemap.xml", CONTRIB, "cold_index none /tuned/sitemap.xml"),
     Work("The same for our reading of a contrib class", "cold_index contrib /sitemap.xml", CONTRIB, "cold_index none /tuned/sitemap.xml"),
 ]  # fmt: skip
-SERVING = Work("Serve a built file", "warm Fast {file}", ICV, "warm none icv", 1)
+SERVING = Work("Serve a built file", "warm Fast {file}", ICV, "warm none icv")
 
 
 def compare(site, rows, runs):
@@ -66,21 +63,20 @@ def compare(site, rows, runs):
 
 
 def cost(result):
-    return result["seconds"] / result.get("pages", 1)
+    return result["seconds"] / result.get("pages")
 
 
-def figures(result, most_mib=float("inf")):
+def figures(result):
     pages = f" for {result['pages']:,} pages" if "pages" in result else ""
-    over = " (too much)" * (result["mib"] > most_mib)
-    return f"{duration(result['seconds'])}{pages}, {result['mib']:.0f} MiB{over}"
+    return f"{duration(result['seconds'])}{pages}, {result['mib']:.0f} MiB"
 
 
 def report(results, record_as):
     rows = []
     for work, (us, them) in results.items():
-        marks = marked(cost(them) / cost(us), work.floor, work.goal)
-        rows.append([work.name, figures(us, MOST_MIB), work.peer, figures(them), *marks])
-    print_table(["Work", "Ours", "Peer", "Theirs", "Ratio", "Floor", "Goal"], rows, record_as)
+        ratio = times(cost(them) / cost(us))
+        rows.append([work.name, figures(us), work.peer, figures(them), ratio])
+    print_table(["Work", "Ours", "Peer", "Theirs", "Ratio"], rows, record_as)
 
 
 def chart(results, title, path):

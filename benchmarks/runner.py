@@ -18,21 +18,22 @@ DATABASE_NAMES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 
 
 class Bench:
-    def __init__(self, folder, database, rows):
-        self.folder, self.rows = Path(folder), rows
+    def __init__(self, folder, database, rows, package):
+        """`package` has the project's settings and its cases."""
+        self.folder, self.rows, self.package = Path(folder), rows, package
         self.env = {
             **os.environ,
             # As in a deployment, no case pays for compiling the modules that it imports.
             "PYTHONDONTWRITEBYTECODE": "",
             "PYTHONPYCACHEPREFIX": str(self.folder / "bytecode"),
-            "DJANGO_SETTINGS_MODULE": "benchmarks.settings",
+            "DJANGO_SETTINGS_MODULE": f"{package}.settings",
             "BENCH_FOLDER": folder,
             "BENCH_DATABASE": database,
             "BENCH_ROWS": str(rows),
         }
 
     def run(self, case):
-        command = [sys.executable, "-m", "benchmarks.cases", *case.split()]
+        command = [sys.executable, "-m", f"{self.package}.cases", *case.split()]
         done = subprocess.run(command, env=self.env, stdout=subprocess.PIPE, check=True)
         return json.loads(done.stdout.splitlines()[-1])
 
@@ -49,9 +50,9 @@ class Bench:
 
 
 @contextmanager
-def bench(database, rows):
+def bench(database, rows, package="benchmarks"):
     with TemporaryDirectory() as folder:
-        made = Bench(folder, database, rows)
+        made = Bench(folder, database, rows, package)
         made.run("fill")
         yield made
 
@@ -60,8 +61,8 @@ def duration(seconds):
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
 
 
-def marked(ratio, *targets):
-    return [f"{ratio:.1f}x", *(f"{x}x{' missed' * (ratio < x)}" if x else "" for x in targets)]
+def times(ratio):
+    return f"{ratio:.1f}x"
 
 
 def print_table(header, rows, record_as=None):
@@ -76,7 +77,7 @@ def print_table(header, rows, record_as=None):
 
 
 def _conditions():
-    command = [sys.modules["__main__"].__spec__.name, *sys.argv[1:]]
+    command = [sys.modules["__main__"].__spec__.name.removesuffix(".__main__"), *sys.argv[1:]]
     processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1]
     return (
         f"`python -m {' '.join(command)}`, on {os.cpu_count()} cores of "

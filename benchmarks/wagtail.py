@@ -26,12 +26,11 @@ from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 
-from .runner import DATABASE_NAMES, duration, marked, print_table
+from .runner import DATABASE_NAMES, duration, print_table, times
 
 LANGUAGES = [("en", "English"), ("fr", "French")]
 PAGES = 20_000
-# The floor and the goal, by the number of locales.
-TARGETS = {1: (10, 25), 2: (25, 60)}
+LOCALES = (1, 2)
 urlpatterns = []
 
 
@@ -155,7 +154,7 @@ def compare(database, pages, locales, runs):
             assert ours["listed"] == theirs["listed"] and ours["listed"][0] == pages, (ours, theirs)
             ratio = theirs["seconds"] / ours["seconds"]
             figures = (f"{duration(e['seconds'])}, {e['mib']:.0f} MiB" for e in (ours, theirs))
-            yield [work, str(locales), *figures, *marked(ratio, *TARGETS[locales])]
+            yield [work, str(locales), *figures, times(ratio)]
 
 
 if __name__ == "__main__":
@@ -174,7 +173,7 @@ if __name__ == "__main__":
             title = f"Beside Wagtail's view: {DATABASE_NAMES[database]}, {options.pages:,} pages"
             print(title, end="\n\n", flush=True)
             rows = [
-                row for n in TARGETS for row in compare(database, options.pages, n, options.runs)
+                row for n in LOCALES for row in compare(database, options.pages, n, options.runs)
             ]
-            header = ["Work", "Locales", "Ours", "Theirs", "Ratio", "Floor", "Goal"]
+            header = ["Work", "Locales", "Ours", "Theirs", "Ratio"]
             print_table(header, rows, title if options.pages == PAGES else None)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from types import GeneratorType
+from datetime import date, datetime
 from typing import Any
 
 from django.utils import translation
@@ -18,7 +18,7 @@ from .rules import OPTIONAL, Hook
 
 # The language of a value that is the same in all of them, or of a provider that has none.
 ANY_LANGUAGE = ""
-_UNSETTLED = (Promise, list, GeneratorType, map, filter)
+_SETTLED = {type(None), str, float, date, datetime}
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _ask(hooks: list[tuple[Hook, list[Any]]], row: Any, place: int) -> None:
     for hook, column in hooks:
         try:
             value = hook(row)
-            column[place] = _settled(value) if isinstance(value, _UNSETTLED) else value
+            column[place] = value if type(value) in _SETTLED else _settled(value)
         except BAD_VALUE as error:
             column[place] = BadValue(error)
 

@@ -28,8 +28,8 @@ LASTMOD = "as_lastmod"
 _RECOGNISABLE = ("location", "lastmod", "changefreq", "priority")
 _ROWS_AT_ONCE = 4_000
 _PAGES_AT_ONCE = 8_000
-# A hook's images and pages have no bound.
-_UNBOUNDED_ROWS_AT_ONCE = 500
+# Instances that are dropped this soon cost little memory, and little garbage collection.
+_RUN_AT_ONCE = 400
 
 
 class RowReader:
@@ -80,8 +80,7 @@ class RowReader:
         size = min(_ROWS_AT_ONCE, _PAGES_AT_ONCE // max(len(self.rules.languages.codes), 1))
         read_batches = rows.columns
         if self.needs_objects:
-            is_unbounded = self.hooks.keys() & {"images", "urls"}
-            size = min(size, _UNBOUNDED_ROWS_AT_ONCE if is_unbounded else INSTANCES_AT_ONCE)
+            size = min(size, INSTANCES_AT_ONCE if self.rules.prepare else _RUN_AT_ONCE)
             read_batches = rows.objects
         read_to = None
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from django.conf import settings
@@ -78,7 +78,7 @@ class ItemSource(ContribSource, RowSource):
                 rules.hooks[name] = member
             else:
                 rules.constants[name] = member
-                rules.constant_readers[name] = partial(_attribute, sitemap, name)
+                rules.constant_readers[name] = _reader_of(sitemap, name)
         if sitemap.i18n and not _is_stock(sitemap, "get_languages_for_item"):
             rules.hooks["languages"] = sitemap.get_languages_for_item
             rules.languages_vary = bool(sitemap.languages)
@@ -148,16 +148,15 @@ def _is_stock(sitemap: Any, name: str) -> bool:
     return getattr(getattr(sitemap, name, None), "__func__", None) is getattr(Sitemap, name)
 
 
-def _attribute(sitemap: Any, name: str, item: Any) -> Any:
-    """What contrib reads for an item."""
-    member = getattr(sitemap, name, None)
-    return member(item) if callable(member) else member
+def _reader_of(sitemap: Any, name: str) -> Hook:
+    """Contrib reads an attribute that is no method afresh for each item."""
+    return lambda item: getattr(sitemap, name, None)
 
 
 def _location_hook(sitemap: Any, items: Any) -> Hook:
     hook: Hook = sitemap.location
     if not callable(hook):
-        hook = partial(_attribute, sitemap, "location")
+        hook = _reader_of(sitemap, "location")
     if isinstance(items, QuerySet) and yields_instances(items):
         return hook
 
