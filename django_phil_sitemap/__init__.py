@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .audit.explain import explain_address
-    from .building import build_sitemaps, refresh_sitemaps
+    from .building.refresh import refresh_sitemaps
+    from .building.running import build_sitemaps
     from .building.status import sitemap_status
     from .protocol.errors import InvalidSitemap
     from .protocol.memory import Sitemap, UrlContainer, XmlWriter
@@ -15,35 +16,35 @@ if TYPE_CHECKING:
     from .providers.base import UrlProvider
     from .providers.models import ModelProvider
     from .providers.registry import register, register_contrib_sitemaps, unregister
-    from .rendering.renderer import list_urls
-    from .storage.report import BuildError, Report, sitemaps_built
+    from .rendering.listing import list_urls
+    from .report import BuildError, Report, sitemaps_built
     from .views import robots_txt
 
 # Loaded on first use: start-up pays for none of it, and the protocol needs no Django.
 _MODULES = {
     "Alternate": "protocol.pages",
-    "BuildError": "storage.report",
+    "BuildError": "report",
     "ChangeFrequency": "protocol.values",
     "Image": "protocol.pages",
     "InvalidSitemap": "protocol.errors",
     "ModelProvider": "providers.models",
     "News": "protocol.pages",
-    "Report": "storage.report",
+    "Report": "report",
     "Sitemap": "protocol.memory",
     "Url": "protocol.pages",
     "UrlContainer": "protocol.memory",
     "UrlProvider": "providers.base",
     "Video": "protocol.video",
     "XmlWriter": "protocol.memory",
-    "build_sitemaps": "building",
+    "build_sitemaps": "building.running",
     "explain_address": "audit.explain",
-    "list_urls": "rendering.renderer",
-    "refresh_sitemaps": "building",
+    "list_urls": "rendering.listing",
+    "refresh_sitemaps": "building.refresh",
     "register": "providers.registry",
     "register_contrib_sitemaps": "providers.registry",
     "robots_txt": "views",
     "sitemap_status": "building.status",
-    "sitemaps_built": "storage.report",
+    "sitemaps_built": "report",
     "unregister": "providers.registry",
 }
 __all__ = [

@@ -3,13 +3,11 @@
 The plan and the results go through the storage, so that no message grows with the site.
 """
 
-import gzip
-import json
 import math
 import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
@@ -17,17 +15,18 @@ from typing import Any
 from celery import chord, shared_task
 from celery.exceptions import OperationalError
 
-from . import building
-from .building.build import Build
-from .building.plan import Options, Result, Ticket
-from .sources.base import Job
-from .storage.blobs import pack
-from .storage.manifest import RUNNING
-from .storage.publish import check_running, is_published
-from .storage.report import BuildError, Report
+from .building import refresh
+from .building.build import Build, BuildState
+from .building.options import BuildOptions, chosen_sites, make_options, one_error
+from .building.results import Result, Task
+from .building.running import abandoned_on_failure, conclude, log_warnings, noting
+from .report import BuildError, Report
+from .storage import marks
+from .storage.blobs import pack_json, unpack_json
+from .storage.stamps import has_stamped
 
 Json = dict[str, Any]
-MOST_TASKS = 1_000
+MOST_MESSAGES = 1_000
 MOST_DELIVERIES = 3
 # A chord needs results. Jobs can be repeated, so those of a lost worker are delivered again.
 _REPEATABLE: Json = {"ignore_result": False, "acks_late": True, "reject_on_worker_lost": True}
@@ -36,21 +35,21 @@ _REPEATABLE: Json = {"ignore_result": False, "acks_late": True, "reject_on_worke
 @shared_task(name="django_phil_sitemap.build_sitemaps")
 def build_sitemaps(base_url: str | None = None, sections: Any = (), **options: Any) -> Json:
     """Queue a build of each site. Returns the id of each site's last task."""
-    with building.one_error():
-        chosen = building.make_options(sections, **options)
+    with one_error():
+        chosen = make_options(sections, **options)
         if chosen.dry_run:
             raise BuildError("A dry run cannot use Celery.")
-        urls = building.chosen_sites(base_url)
+        urls = chosen_sites(base_url)
     queued, errors = {}, []
     for url in urls:
-        build = Build(Ticket(url, chosen))
+        build = Build(BuildState(url, chosen))
         try:
-            with building.one_error():
+            with one_error():
                 queued[url] = _queue(build)
         except (BuildError, OperationalError, NotImplementedError) as error:
             # Celery raises the last two for a broker that is down, and for no result backend.
             build.abandon()
-            errors.append(f"{url}: {str(error).strip()}")
+            errors.append(f"{build.report.base_url}: {str(error).strip()}")
     if errors:
         raise BuildError("\n".join(errors))
     return queued
@@ -64,7 +63,7 @@ def build_sitemaps(base_url: str | None = None, sections: Any = (), **options: A
 )
 def refresh_sitemaps(model: str, keys: list[Any], **options: Any) -> Json:
     """`model` is a label, such as "blog.Article"."""
-    return asdict(building.refresh_sitemaps(model, keys, **options))
+    return asdict(refresh.refresh_sitemaps(model, keys, **options))
 
 
 @shared_task(name="django_phil_sitemap.run_job", **_REPEATABLE)
@@ -73,15 +72,15 @@ def run_job(base_url: str, build_id: str, number: int) -> tuple[int, str]:
     with _attempt(base_url, build_id, str(number)):
         build, groups = _planned_for_thread(base_url, build_id, threading.get_ident())
         name = f"results-{number}.{secrets.token_hex(4)}"
-        jobs = [Job(**job) for job in groups[number]]
-        build.step(lambda: _save(build, name, [asdict(build.run(job)) for job in jobs]))
+        tasks = map(Task.from_json, groups[number])
+        build.step(lambda: _save(build, name, list(map(build.run, tasks))))
     return number, name
 
 
 @shared_task(name="django_phil_sitemap.publish_build", **_REPEATABLE)
 def publish_build(results: list[tuple[int, str]], base_url: str, build_id: str) -> Json:
     build = _named(base_url, build_id)
-    if build.step(lambda: is_published(build.store, build_id)):
+    if build.step(lambda: has_stamped(build.store, build_id)):
         return asdict(build.report)  # This task was delivered twice.
     with _attempt(base_url, build_id, "last"):
         build, groups = _planned(base_url, build_id)
@@ -91,22 +90,27 @@ def publish_build(results: list[tuple[int, str]], base_url: str, build_id: str) 
             ended = f"Only {len(names)} of {len(groups)} jobs ended."
             raise BuildError(f"{ended} Nothing is published.")
     stored = (result for number in sorted(names) for result in _load(build, names[number]))
-    with suppress(BuildError):
-        build.finish(map(Result.from_json, stored))
     report = Report([build.report])
+    failures: list[BuildError] = []
+    with noting(failures), abandoned_on_failure(build):
+        made = build.step(lambda: build.judge(map(Result.from_json, stored)))
+        if build.report.left_live:
+            build.abandon()
+        else:
+            build.step(lambda: build.publish(made))
     try:
-        building.conclude(report, [build.outcome])
+        conclude(report, failures)
     finally:
-        building.log_warnings(report)
+        log_warnings(report)
     return asdict(build.report)
 
 
 def _queue(build: Build) -> str:
-    jobs = [asdict(job) for job in build.plan()]
-    size = math.ceil(len(jobs) / MOST_TASKS) or 1
-    groups = [jobs[at : at + size] for at in range(0, len(jobs), size)]
-    build.step(lambda: _save(build, "plan", [asdict(build.ticket), groups]))
-    names = build.ticket.base_url, build.ticket.id
+    tasks = build.step(build.plan)
+    size = math.ceil(len(tasks) / MOST_MESSAGES) or 1
+    groups = [tasks[at : at + size] for at in range(0, len(tasks), size)]
+    build.step(lambda: _save(build, "plan", [build.state.to_json(), groups]))
+    names = build.state.base_url, build.state.id
     if not groups:
         return str(publish_build.delay([], *names).id)
     header = [run_job.s(*names, number) for number in range(len(groups))]
@@ -119,12 +123,14 @@ def _attempt(base_url: str, build_id: str, task: str) -> Iterator[None]:
     build = _named(base_url, build_id)
 
     def count() -> None:
-        check_running(build.store, build_id)
-        names = build.store.list(RUNNING)
+        marks.check_marked(build.store, build_id)
+        names = build.store.list(marks.FOLDER)
         if sum(name.startswith(f"{build_id}.try-{task}.") for name in names) >= MOST_DELIVERIES:
             groups = _load(build, "plan")[1]
-            jobs = groups[int(task)] if task.isdigit() else ()
-            what = ", ".join({job["provider"]: 0 for job in jobs}) or "publishing"
+            what = "publishing"
+            if task.isdigit():
+                jobs = [Task.from_json(each).selection.job for each in groups[int(task)]]
+                what = ", ".join(dict.fromkeys(job.provider for job in jobs))
             raise BuildError(
                 f"The task for {what} was started {MOST_DELIVERIES} times and never ended. Does "
                 "it kill its worker, or outlast the broker's visibility timeout? Nothing is "
@@ -142,13 +148,13 @@ def _attempt(base_url: str, build_id: str, task: str) -> Iterator[None]:
 
 def _named(base_url: str, build_id: str) -> Build:
     """Enough of a build to reach its storage."""
-    return Build(Ticket(base_url, Options(), build_id))
+    return Build(BuildState(base_url, BuildOptions(), build_id))
 
 
 def _planned(base_url: str, build_id: str) -> tuple[Build, list[list[Json]]]:
     build = _named(base_url, build_id)
-    ticket, groups = build.step(lambda: _load(build, "plan"))
-    return Build(Ticket.from_json(ticket)), groups
+    state, groups = build.step(lambda: _load(build, "plan"))
+    return Build(BuildState.from_json(state)), groups
 
 
 @lru_cache(maxsize=4)
@@ -158,12 +164,12 @@ def _planned_for_thread(base_url: str, build_id: str, thread: int) -> tuple[Buil
 
 
 def _save(build: Build, name: str, value: object) -> None:
-    build.store.write(_path(build, name), pack(json.dumps(value).encode()))
+    build.store.write(_path(build, name), pack_json(value))
 
 
 def _load(build: Build, name: str) -> Any:
-    return json.loads(gzip.decompress(build.store.read(_path(build, name))))
+    return unpack_json(build.store.read(_path(build, name)))
 
 
 def _path(build: Build, name: str) -> str:
-    return f"{RUNNING}/{build.ticket.id}.{name}.task"
+    return f"{marks.FOLDER}/{build.state.id}.{name}.task"

@@ -15,7 +15,7 @@ from django.utils.encoding import iri_to_uri
 
 from . import views
 from .conf import conf
-from .rendering.renderer import extra_sitemaps
+from .rendering.index import extra_sitemaps
 from .sites.resolver import UnknownSite, site_for
 
 _stepping_aside = ContextVar("stepping_aside", default=False)

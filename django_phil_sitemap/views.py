@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 from urllib.parse import quote
 
@@ -15,12 +15,13 @@ from django.views.decorators.http import require_safe
 
 from .conf import conf
 from .protocol import writer
-from .protocol.names import is_file, is_section
+from .protocol.names import is_file, is_section, section_of_file
 from .rendering.renderer import ProviderError
-from .serving import SiteFiles, formats, site_of, sitemap_line
+from .serving import formats
+from .serving.files import SiteFiles, site_of, sitemap_line
 from .serving.responses import CONTENT_TYPES, Document, respond, unavailable
 from .sites.resolver import UnknownSite
-from .storage.store import StorageFault
+from .storage.store import Damaged, StorageFault
 
 logger = logging.getLogger("django_phil_sitemap")
 View = Callable[..., HttpResponse]
@@ -39,7 +40,8 @@ def _with_files(view: View) -> View:
     @wraps(view)
     def wrapper(request: HttpRequest, **kwargs: str) -> HttpResponse:
         try:
-            return view(request, SiteFiles(site_of(request)), **kwargs)
+            files = SiteFiles(site_of(request))
+            return _from_the_newest(files, partial(view, request, files, **kwargs))
         except UnknownSite as error:
             logger.warning("No sitemap for this request. %s", error)
             raise Http404(str(error)) from None
@@ -52,6 +54,16 @@ def _with_files(view: View) -> View:
         return unavailable()
 
     return wrapper
+
+
+def _from_the_newest(files: SiteFiles, answer: Callable[[], HttpResponse]) -> HttpResponse:
+    """Another process may have just replaced a file, and deleted the one that was known."""
+    while True:
+        try:
+            return answer()
+        except Damaged:
+            if not files.catch_up():
+                raise
 
 
 @_read_only
@@ -68,6 +80,12 @@ def index(request: HttpRequest, files: SiteFiles, extension: str = "xml") -> Htt
 @_read_only
 @_with_files
 def file(request: HttpRequest, files: SiteFiles, file: str, extension: str = "xml") -> HttpResponse:
+    if (
+        files.published
+        and files.is_built(section_of_file(file))
+        and file not in files.published.files
+    ):
+        files.catch_up()  # Or it could be led to another name by an index that is out of date.
     if "p" in request.GET and (not is_file(file) or is_section(file)):
         target = files.contrib_page(file, request.GET["p"])
     elif document := is_file(file) and files.file(file):

@@ -10,6 +10,7 @@ from hypothesis import settings as hypothesis_settings
 from django_phil_sitemap.memo import forget_everything
 from django_phil_sitemap.providers import registry
 
+from .engine import engine  # noqa: F401
 from .project import Project
 
 pytest.register_assert_rewrite("tests.helpers")

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.core.management import call_command
-from django.test import Client
+from django.test import Client, TestCase
 from lxml import etree
 
 from django_phil_sitemap import ModelProvider, UrlProvider, register
@@ -125,12 +125,28 @@ def same_live_and_built():
     return layout()
 
 
+def refresh(*args, **options):
+    """Commits as far as a test can, and raises what a refresh at commit would log."""
+    from django_phil_sitemap import refresh_sitemaps
+
+    with TestCase.captureOnCommitCallbacks() as callbacks:
+        report = refresh_sitemaps(*args, **options)
+    for callback in callbacks:
+        callback()
+    return report
+
+
 def store(base_url=BASE):
     return Store(Site.parse(base_url))
 
 
 def published(base_url=BASE):
     return read_published(store(base_url))
+
+
+def stored_path(name):
+    """Where the file with this public name lies in the site's folder."""
+    return "files/" + published().files[name].stored[0].blob.stored
 
 
 def command(*args, name="build_sitemaps"):

@@ -13,13 +13,10 @@ from pathlib import Path
 from .project import Project
 
 ROWS = 20_000
-# With no grace, clean-up deletes at once, so the kills land in it too.
 BUILD = """
-import datetime, pathlib, sys, django
+import pathlib, sys, django
 django.setup()
 from django_phil_sitemap import build_sitemaps
-from django_phil_sitemap.storage import cleanup
-cleanup.GRACE = datetime.timedelta(0)
 pathlib.Path("started").touch()
 build_sitemaps(parallel=sys.argv[1])
 """

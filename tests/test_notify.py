@@ -1,10 +1,7 @@
 import json
-import threading
 from datetime import datetime, timedelta
 from email.utils import format_datetime
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import time_machine
@@ -14,8 +11,9 @@ from django.urls import is_valid_path
 
 from django_phil_sitemap import News, UrlProvider, build_sitemaps, sitemap_status
 from django_phil_sitemap.conf import under_test
-from django_phil_sitemap.notify import http, indexnow
+from django_phil_sitemap.notify import indexnow
 
+from .engine import KEY, sent
 from .helpers import (
     BASE,
     NOON,
@@ -27,50 +25,13 @@ from .helpers import (
     plain,
     provider,
     published,
+    refresh,
     slugs,
     store,
+    stored_path,
 )
 from .project import free_port
-from .publishing.test_refresh import refresh
 from .testapp.models import Article
-
-KEY = "a-key-0123456789"
-
-
-class Engine(BaseHTTPRequestHandler):
-    def do_GET(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.requests.append((self.path, self.headers["Content-Type"], body))
-        status, headers = self.server.answers.pop(0) if self.server.answers else (200, {})
-        if status is None:
-            self.wfile.write(b"not HTTP\r\n")
-            return
-        self.send_response(status)
-        for header in headers.items():
-            self.send_header(*header)
-        self.end_headers()
-
-    do_POST = do_GET
-
-    def log_message(self, *args):
-        pass
-
-
-@pytest.fixture
-def engine(settings, monkeypatch):
-    """A search engine on loopback, and a project that believes it is in production."""
-    server = HTTPServer(("127.0.0.1", 0), Engine)
-    server.requests, server.answers, server.waits = [], [], []
-    server.url = f"http://127.0.0.1:{server.server_port}"
-    threading.Thread(target=server.serve_forever, args=[0.01]).start()
-    settings.PHIL_SITEMAP_INDEXNOW_KEY = KEY
-    settings.PHIL_SITEMAP_INDEXNOW_ENDPOINT = f"{server.url}/indexnow"
-    monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr("django_phil_sitemap.notify.under_test", lambda: False)
-    monkeypatch.setattr(http, "time", SimpleNamespace(sleep=server.waits.append))
-    yield server
-    server.shutdown()
-    server.server_close()
 
 
 @pytest.fixture
@@ -83,12 +44,6 @@ def site():
 
     provider(UrlProvider, "Pages", section="pages", provide=provide, per_file=2)
     return pages
-
-
-def sent(engine):
-    bodies = [json.loads(body) for _, _, body in engine.requests]
-    engine.requests.clear()
-    return sorted(url.removeprefix(BASE) for body in bodies for url in body["urlList"])
 
 
 def test_exactly_what_changed_is_sent(engine, site):
@@ -109,17 +64,16 @@ def test_exactly_what_changed_is_sent(engine, site):
 
 @pytest.mark.django_db
 def test_only_differing_files_are_read_and_a_move_is_no_change(engine, monkeypatch):
-    from django_phil_sitemap.notify import outbox
-
     articles(9)
-    model(per_file=3)
+    provider = model(per_file=3)
     build_sitemaps()
     Article.objects.filter(pk=1).delete()
-    read, read_xml = [], outbox.read_xml
-    monkeypatch.setattr(outbox, "read_xml", lambda *args: read.append(args) or read_xml(*args))
+    read, read_xml = [], indexnow.read_xml
+    monkeypatch.setattr(indexnow, "read_xml", lambda *args: read.append(args) or read_xml(*args))
     build_sitemaps(sections=["articles"])
     assert (sent(engine), len(read)) == (["/s/a1/"], 2)
-    assert build_sitemaps(repack=True).changed == 3
+    provider.per_file = 2
+    assert build_sitemaps().changed == 5
     assert engine.requests == []
 
 
@@ -206,7 +160,7 @@ def test_what_waits_is_kept_once_and_holds_no_old_build(engine, site):
         site.update({path: {"lastmod": NOON + timedelta(night)} for path in site})
         with time_machine.travel(datetime.now(UTC) + timedelta(days=night)):
             build_sitemaps(notify=False)
-    assert told() == ("", 0, 6) and len(store().list("files")) == 6
+    assert told() == ("", 0, 6) and len(store().list("files")) == 3
 
 
 def test_nothing_is_sent_until_the_export_is_done(engine, site, tmp_path, monkeypatch):
@@ -292,7 +246,7 @@ def test_an_endpoint_that_is_down(engine, site, settings):
 
 def test_a_damaged_earlier_file_or_record_is_reported(engine, site):
     build_sitemaps()
-    store().delete("files/" + published().files["pages_0"].blob.stored)
+    store().delete(stored_path("pages_0"))
     site["/0"] = {}
     assert "as if they were new" in command()
     assert sent(engine) == ["/0", "/1"]
@@ -319,7 +273,7 @@ def test_when_nothing_is_sent(engine, site, settings, monkeypatch, case):
     build_sitemaps(notify=False)
     settings.DEBUG = case == "debug"
     if case == "tests":
-        monkeypatch.setattr("django_phil_sitemap.notify.under_test", under_test)
+        monkeypatch.setattr("django_phil_sitemap.notify.engines.under_test", under_test)
     site["/new"] = {}
     command(*([case] if case.startswith("--") else []))
     assert engine.requests == []
@@ -330,7 +284,7 @@ def test_the_key_is_served_and_never_stored(engine, site, settings):
     assert get(f"/{KEY}.txt").content.decode() == KEY
     assert not is_valid_path("/another-file.txt")
     names = store().list("manifests")
-    assert len(names) == 2 and KEY not in repr([names, published().manifests])
+    assert len(names) == 2 and KEY not in repr([names, published().manifest])
     del settings.PHIL_SITEMAP_INDEXNOW_KEY
     get(f"/{KEY}.txt", 404)
 

@@ -13,11 +13,11 @@ from .. import BuildError, InvalidSitemap, sitemap_status
 from ..audit.entries import fields_of
 from ..audit.explain import explain_among
 from ..audit.rows import Row
-from ..building import one_error
+from ..building.options import one_error
 from ..building.status import SectionStatus
 from ..protocol.names import is_file
 from ..protocol.parsing import read_batches
-from ..serving import SiteFiles
+from ..serving.files import SiteFiles
 from ..sites.context import as_site
 from ..sites.resolver import UnknownSite, site_at
 from ..sites.site import Site

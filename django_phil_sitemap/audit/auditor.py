@@ -11,7 +11,7 @@ from ..protocol.names import section_of_file
 from ..protocol.parsing import read_batches
 from ..protocol.values import UTC, instant, newest
 from ..protocol.writer import Entries
-from ..serving import SiteFiles
+from ..serving.files import SiteFiles
 from ..sites.context import as_site
 from ..sites.resolver import site_at
 from ..sites.site import Site

@@ -35,7 +35,7 @@ def _compare(audit: Audit, site: Site, name: str) -> None:
     started = datetime.now(UTC).replace(microsecond=0)
     # Each way has a renderer of its own, so that they share no object of the user's.
     renderer = Renderer(site, started)
-    source = renderer.reader(name)
+    source = renderer.source(name)
     with closing(scratch_database(_SCHEMA)) as database:
         with renderer.running(name), source.pages.quietly():
             if not has_plain_reading(source):

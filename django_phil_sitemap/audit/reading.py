@@ -2,7 +2,6 @@
 
 import sys
 
-from ..protocol.splitter import Nowhere
 from ..providers.log import RowLog
 from ..rendering.renderer import ProviderError, Renderer
 from ..sources.base import Job, Sink
@@ -13,4 +12,4 @@ READ_ERRORS = (ProviderError, StorageFault)
 
 def read(renderer: Renderer, job: Job, sink: Sink) -> RowLog:
     """It goes on past any number of bad rows, and logs none of them."""
-    return renderer.run(job, Nowhere, lambda *_: None, sys.maxsize, watch=sink)
+    return renderer.read(job, sink, sys.maxsize)

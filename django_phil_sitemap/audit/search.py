@@ -16,7 +16,7 @@ from ..protocol.writer import Entries
 from ..providers.log import RowLog
 from ..rendering.renderer import Renderer
 from ..rows.querysets import plain_key
-from ..serving import SiteFiles
+from ..serving.files import SiteFiles
 from ..sites.site import Site
 from ..sources.base import Job, Source
 from .likeness import Likeness, path_of
@@ -124,7 +124,7 @@ class Search:
         sources: list[Source] = []
         for name in self._renderer.names:
             with self._noting_errors():
-                sources.append(self._renderer.reader(name))
+                sources.append(self._renderer.source(name))
         likely: list[str] = []
         others: list[str] = []
         # A row that is missing from a built section matters more than from a live one, like news.

@@ -1,15 +1,15 @@
-"""Runs a build's jobs in a pool of processes, under fork or spawn."""
+"""Runs a build's tasks in a pool of processes, under fork or spawn."""
 
 import multiprocessing
 import os
 import pickle
+import signal
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
-from functools import cache
 from multiprocessing.connection import wait
 from typing import Any
 
@@ -19,16 +19,17 @@ from django.core.cache import caches
 from django.core.files.storage import InMemoryStorage, storages
 from django.db import connections
 
-from ..conf import has_async_middleware
+from ..conf import conf, has_async_middleware
 from ..providers import registry
-from ..sources.base import Job
-from ..storage.report import BuildError
+from ..report import BuildError
 from ..storage.store import storage_options
 from .build import Build
-from .plan import Result, Ticket
+from .results import Result, Task
 
-# In a worker: the build, and its storage.
-_task: tuple[Ticket, Any]
+# Small tasks go in groups, since each message costs a pass through the middleware.
+_GROUPS_A_WORKER = 50
+# In a worker, this is the build.
+_build: Build
 
 
 def obstacle(build: Build) -> str | None:
@@ -49,29 +50,32 @@ def obstacle(build: Build) -> str | None:
 
 
 @contextmanager
-def mapped(build: Build, jobs: Sequence[Job], size: int) -> Iterator[Iterator[Result]]:
-    """The results of the jobs, in order. The workers start at once, from this thread."""
+def mapped(build: Build, tasks: Sequence[Task], size: int) -> Iterator[Iterator[Result]]:
+    """The results of the tasks, in order. The workers start at once, from this thread."""
     context: Any = multiprocessing.get_context("spawn" if has_async_middleware() else None)
     _close_connections()
     project = None
     if context.get_start_method() != "fork":
         # A new interpreter knows nothing of what the caller has overridden or registered.
         project = _pickled(_project_settings()), _pickled(registry.classes)
-    task = build.ticket, storage_options()
-    try:
-        pool = ProcessPoolExecutor(min(size, len(jobs)), context, _start, (task, project))
+    # A storage in the settings may have options that cannot be pickled, so workers look it up.
+    folder = None if conf.storage else storage_options()
+    stopped, stop = context.Pipe(duplex=False)
+    arguments = project, pickle.dumps(build.state), folder, stopped
+    with (
+        stopped,
+        stop,
+        ProcessPoolExecutor(min(size, len(tasks)), context, _start, arguments) as pool,
+    ):
         try:
-            # Small jobs go in groups, since each message costs a pass through the middleware.
-            step = len(jobs) // (size * 50) + 1
-            groups = [pool.submit(_run, jobs[at : at + step]) for at in range(0, len(jobs), step)]
+            step = len(tasks) // (size * _GROUPS_A_WORKER) + 1
+            groups = [pool.submit(_run, tasks[at : at + step]) for at in range(0, len(tasks), step)]
             yield (result for group in groups for result in group.result())
-        finally:
-            pool.shutdown(cancel_futures=True)
-    except BaseException as error:
-        build.abandon()  # Again, for what the workers wrote before they stopped.
-        if isinstance(error, BrokenProcessPool):
-            raise BuildError("A worker process died. Did it run out of memory?") from error
-        raise
+        except BaseException as error:
+            stop.send(None)  # A worker may be in a query that takes minutes.
+            if isinstance(error, BrokenProcessPool):
+                raise BuildError("A worker process died. Did it run out of memory?") from error
+            raise
 
 
 def _close_connections() -> None:
@@ -99,34 +103,37 @@ def _pickled(values: Iterable[object]) -> list[bytes]:
     return pickles
 
 
-def _start(task: Any, project: tuple[list[bytes], list[bytes]] | None) -> None:
-    global _task
-    _task = task
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+def _start(
+    project: tuple[list[bytes], list[bytes]] | None, state: bytes, folder: Any, stopped: Any
+) -> None:
+    global _build
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops its workers.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_exit_with_parent, args=[stopped], daemon=True).start()
     if project:
-        if not settings.configured and not os.environ.get(ENVIRONMENT_VARIABLE):
-            settings.configure()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            for name, value in map(pickle.loads, project[0]):
-                setattr(settings, name, value)
-        django.setup()
-        for provider in map(pickle.loads, project[1]):
-            registry.register(provider)
+        _set_up(*project)
+    options = folder or storage_options()
+    # The storage is a new one, with connections of its own.
+    _build = Build(pickle.loads(state), storages.create_storage(options) if options else None)
 
 
-def _exit_with_parent() -> None:
+def _set_up(overridden: list[bytes], providers: list[bytes]) -> None:
+    if not settings.configured and not os.environ.get(ENVIRONMENT_VARIABLE):
+        settings.configure()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for name, value in map(pickle.loads, overridden):
+            setattr(settings, name, value)
+    django.setup()
+    for provider in map(pickle.loads, providers):
+        registry.register(provider)
+
+
+def _exit_with_parent(stopped: Any) -> None:
     parent: Any = multiprocessing.parent_process()
-    wait([parent.sentinel])
+    wait([parent.sentinel, stopped])
     os._exit(1)
 
 
-@cache
-def _build() -> Build:
-    ticket, options = _task
-    # A storage with connections of its own.
-    return Build(ticket, storage=storages.create_storage(options) if options else None)
-
-
-def _run(jobs: Sequence[Job]) -> list[Result]:
-    return _build().step(lambda: list(map(_build().run, jobs)))
+def _run(tasks: Sequence[Task]) -> list[Result]:
+    return _build.step(lambda: list(map(_build.run, tasks)))

@@ -3,18 +3,21 @@
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from ..conf import conf
+from ..conf import conf, hide_password
 from ..notify.outbox import IndexNowStatus, Outbox
 from ..protocol.values import UTC
 from ..rendering.live import Live
-from ..rendering.renderer import Renderer
+from ..report import BuildError, some_of
 from ..sites.context import as_site
 from ..sites.resolver import site_at
 from ..sites.site import Site
-from ..storage.published import Published, read_file, read_published
-from ..storage.report import BuildError
+from ..storage.blobs import read_packed
+from ..storage.ids import is_refresh, started
+from ..storage.published import Published, read_published
+from ..storage.publishing import Survey
+from ..storage.stamps import EVERY_SECTION, read_stamps
 from ..storage.store import Damaged, Store, storage_options
-from . import chosen_sites, one_error
+from .options import chosen_sites, one_error
 
 _REASONS_SHOWN = 200
 
@@ -71,7 +74,7 @@ def sitemap_status(
 
 
 def _site_status(base_url: str, max_age: timedelta | None, thorough: bool) -> SiteStatus:
-    status, is_new = SiteStatus(base_url), False
+    status, is_new = SiteStatus(hide_password(base_url)), False
     try:
         with one_error():
             site = site_at(base_url)
@@ -82,7 +85,7 @@ def _site_status(base_url: str, max_age: timedelta | None, thorough: bool) -> Si
         status.error = str(error)
     status.problems = [*filter(None, [status.error]), *status.damage]
     if status.missing:
-        status.problems.append(f"With pages, but not in the build: {_some(status.missing)}.")
+        status.problems.append(f"With pages, but not in the build: {some_of(status.missing)}.")
     if max_age is not None and not is_new:
         _check_age(status, max_age)
     return status
@@ -92,52 +95,84 @@ def _fill_in(status: SiteStatus, site: Site, thorough: bool) -> None:
     status.base_url, status.index_url = site.base_url, site.index_url
     status.served = conf.serve_built
     status.indexnow = IndexNowStatus() if conf.indexnow_key else None
-    published = Published([])
+    published = Published()
     if storage_options():
         store = Store(site)
-        status.location = store.describe()
-        published = read_published(store)
-        status.damage = list(published.faults)
+        survey = Survey.of(store)
+        published, status.damage, status.location = (
+            survey.published,
+            survey.faults,
+            store.describe(),
+        )
         if published.exists:
-            _describe_build(status, site, published)
+            _describe_build(status, store, published)
         if status.indexnow:
             status.indexnow = Outbox(store).status()
-        for file in published.files.values() if thorough else ():
-            try:
-                read_file(store, file)
-            except Damaged as error:
-                status.damage.append(str(error))
-    if thorough and (published.exists or not published.faults):
+        if thorough:
+            status.damage += _damaged_files(store, published)
+    if thorough and (published.exists or not status.damage):
         _ask_providers(status, site, published)
 
 
-def _describe_build(status: SiteStatus, site: Site, published: Published) -> None:
-    status.built, status.built_at = True, published.manifests[0].finished
-    if published.patches:
-        status.refreshed_at = max(each.finished for each in published.refreshes)
-    files: dict[str, list[FileStatus]] = {}
-    for name, file in published.files.items():
-        entry = FileStatus(name, site.file_url(name), file.count, file.size, file.lastmod)
-        files.setdefault(file.section, []).append(entry)
-    for name, entries in files.items():
-        parts = published.sections[name]
-        totals = sum(file.count for file in parts), sum(file.size for file in parts)
-        built_at = published.sources[name].finished
-        status.sections.append(SectionStatus(name, False, entries, *totals, built_at))
+def _describe_build(status: SiteStatus, store: Store, published: Published) -> None:
+    stamps, plan = read_stamps(store), published.manifest.served
+    status.built, status.built_at = (
+        True,
+        max(started(plan), stamps.get(EVERY_SECTION, started(plan))),
+    )
+    # A build that was killed at its very end left no stamp, but its units have its id.
+    built_by: dict[str, str] = {}
+    refreshed_by = ""
+    for unit, stored in published.units.items():
+        if is_refresh(stored.id):
+            refreshed_by = max(refreshed_by, stored.id)
+        else:
+            built_by[unit.section] = max(built_by.get(unit.section, plan), stored.id)
+    if refreshed_by and started(refreshed_by) > status.built_at:
+        status.refreshed_at = started(refreshed_by)
+    for name, files in published.sections.items():
+        times = (
+            status.built_at,
+            stamps.get(name, status.built_at),
+            started(built_by.get(name, plan)),
+        )
+        entries = [
+            FileStatus(
+                file.name, store.site.file_url(file.name), file.count, file.size, file.lastmod
+            )
+            for file in files
+        ]
+        totals = sum(file.count for file in files), sum(file.size for file in files)
+        status.sections.append(SectionStatus(name, False, entries, *totals, max(times)))
     status.sections += [SectionStatus(name, True, []) for name in sorted(published.live)]
-    skipped = [job for jobs in published.skipped.values() for job in jobs]
-    status.skipped = sum(job.count for job in skipped)
-    reasons = dict.fromkeys(reason for job in skipped for reason in job.reasons)
+    units = [published.units[unit] for unit in sorted(published.units)]
+    status.skipped = sum(stored.skipped for stored in units)
+    reasons = dict.fromkeys(reason for stored in units for reason in stored.reasons)
     status.skipped_rows = list(reasons)[:_REASONS_SHOWN]
+
+
+def _damaged_files(store: Store, published: Published) -> list[str]:
+    damaged = []
+    for file in published.files.values():
+        try:
+            for stored in file.stored:
+                read_packed(store, stored.blob)
+        except Damaged:
+            damaged.append(file)
+    # A refresh may have replaced a file meanwhile, and deleted the old one.
+    now = read_published(store, published).files if damaged else {}
+    return [
+        f"{store.site.file_url(file.name)} is damaged. Run build_sitemaps to repair it."
+        for file in damaged
+        if now.get(file.name) == file
+    ]
 
 
 def _ask_providers(status: SiteStatus, site: Site, published: Published) -> None:
     """Finds the files of live sections, and the sections that a build lacks."""
-    renderer, live = Renderer(site, datetime.now(UTC)), Live(site)
-    names = {section for name in renderer.names for section in renderer.sections(name) or ()}
-    names.update(live.undeclared_sections(), published.live)
+    live = Live(site)
     known = {section.name: section for section in status.sections}
-    for name in sorted(names - published.sections.keys()):
+    for name in sorted((live.sections() | published.live) - published.sections.keys()):
         files = [FileStatus(file, site.file_url(file)) for file in live.files(name)]
         if name in known:
             known[name].files = files
@@ -153,10 +188,6 @@ def _check_age(status: SiteStatus, max_age: timedelta) -> None:
     status.stale = list(old)
     if old:
         since = f"{min(old.values()):%F %T} UTC"
-        status.problems.append(f"Built too long ago, as early as {since}: {_some(status.stale)}.")
+        status.problems.append(f"Built too long ago, as early as {since}: {some_of(status.stale)}.")
     elif not status.built and not status.problems:
         status.problems.append("There is no published build, so none is recent enough.")
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:20]) + f" and {len(names) - 20:,} more" * (len(names) > 20)

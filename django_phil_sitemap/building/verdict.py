@@ -1,20 +1,24 @@
-"""Whether a build is fit to publish, and what its report says."""
+"""Whether a build is fit to publish."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from ..protocol.errors import InvalidSitemap
 from ..protocol.limits import MAX_ENTRIES
-from ..providers.log import RowLog
-from ..rendering.renderer import Renderer, site_index
-from ..storage.manifest import PublishedFile, Skipped
+from ..providers.log import MOST_BAD_ROWS, RowLog, are_too_many
+from ..rendering.index import site_index
+from ..rendering.renderer import Renderer
+from ..rendering.units import Unit
+from ..report import BuildError, some_of
+from ..sites.site import Site
 from ..storage.published import Published
-from ..storage.report import BuildError, SectionReport, SiteReport
-from .plan import Result, Ticket
+from .results import Result, totals_of
 
-MOST_BAD_ROWS = 1_000
 # Losing no more pages than this is never a reason to refuse a build.
-FEW_PAGES = 100
+_FEW_PAGES = 100
+# Beyond that, a build must keep one page in so many, and each of its providers one in so many.
+_KEPT_OF_ALL, _KEPT_OF_A_PROVIDER = 2, 10
+_REASONS_SHOWN = 5
 
 
 def check_room(sections: Collection[str]) -> None:
@@ -25,14 +29,14 @@ def check_room(sections: Collection[str]) -> None:
         )
 
 
-def accept(results: Iterable[Result], strict: bool) -> tuple[list[Result], list[RowLog]]:
-    """A build's results and each provider's totals. Fails as soon as too many rows are bad."""
+def accept(results: Iterable[Result], strict: bool) -> list[Result]:
+    """Fails as soon as too many rows are bad, so that the remaining tasks need not run."""
     accepted = []
-    totals: dict[str, RowLog] = {}
+    totals: dict[tuple[str, str], RowLog] = {}
     for result in results:
         accepted.append(result)
         log = result.log
-        total = totals.setdefault(log.provider, RowLog(log.provider))
+        total = totals.setdefault((result.plan, log.provider), RowLog(log.provider))
         total.merge(log)
         if strict and log.skipped:
             raise _failure(log, "has a bad row, and --strict allows none", log.reasons)
@@ -40,161 +44,105 @@ def accept(results: Iterable[Result], strict: bool) -> tuple[list[Result], list[
             raise _failure(log, "has a bad value, and --strict allows none", log.dropped_reasons)
         if total.skipped > MOST_BAD_ROWS:
             raise _failure(total, f"has more than {MOST_BAD_ROWS:,} bad rows", total.reasons)
-    return accepted, list(totals.values())
+    return accepted
 
 
-def check_rows(totals: Iterable[RowLog], after: Published, is_refresh: bool) -> None:
-    listed = _provider_pages(after.files.values())
-    for total in totals:
-        pages = listed[total.provider]
-        # A refresh reads few of a provider's rows, so its bad ones are weighed against them all.
-        rows = max(total.rows, pages) if is_refresh else total.rows
-        if total.skipped >= rows >= 2 or total.skipped > max(10, rows / 100):
-            what = f"has {total.skipped:,} bad rows out of {total.rows:,}"
+def check_rows(results: Iterable[Result], after: Published) -> None:
+    listed = _pages_by_source(after)
+    for total in totals_of(results):
+        check_bad_rows(total, total.rows)
+        has_no_page = total.pageless + total.skipped >= total.rows and not listed[total.provider]
+        if total.pageless and has_no_page:
+            what = (
+                f"has no page for any of its rows: the address of {total.pageless:,} of the "
+                f"{total.rows:,} is None or empty. Does get_location() or get_absolute_url() "
+                "return it?"
+            )
             raise _failure(total, what, total.reasons)
-        if total.pageless and total.pageless + total.skipped >= rows:
-            if not pages and not is_refresh:
-                what = (
-                    f"has no page for any of its rows: the address of {total.pageless:,} of the "
-                    f"{rows:,} is None or empty. Does get_location() or get_absolute_url() "
-                    "return it?"
-                )
-                raise _failure(total, what, total.reasons)
 
 
-def check_sections(
-    ticket: Ticket, renderer: Renderer, before: Published, results: Sequence[Result]
+def check_refreshed_rows(results: Iterable[Result], after: Published) -> None:
+    """A refresh reads few of a provider's rows, so its bad ones are weighed against them all."""
+    listed = _pages_by_source(after)
+    for total in totals_of(results):
+        check_bad_rows(total, max(total.rows, listed[total.provider]))
+
+
+def check_bad_rows(total: RowLog, rows: int) -> None:
+    if are_too_many(total.skipped, rows):
+        what = f"has {total.skipped:,} bad rows out of {total.rows:,}"
+        raise _failure(total, what, total.reasons)
+
+
+def check_live(live: Collection[str], results: Iterable[Result]) -> None:
+    for result in results:
+        for section in result.units.keys() & live:
+            raise BuildError(
+                f"The section {section!r} is live, but {result.log.provider} adds to it and is "
+                "not. All its providers must agree."
+            )
+
+
+def check_asked(
+    renderer: Renderer, asked: Sequence[str], before: Published, units: Iterable[Unit]
 ) -> None:
-    builders = {file.section: file.provider for each in results for file, _ in each.files}
-    for name in {each.job.provider for each in results}:
-        builders.update(dict.fromkeys(renderer.sections(name) or (), name))
-    for section in builders.keys() & ticket.live:
-        raise BuildError(
-            f"The section {section!r} is live, but {builders[section]} adds to it and is not. "
-            "All its providers must agree."
-        )
-    known = {*builders, *ticket.live, *before.sections, *before.live}
-    for section in ticket.options.sections:
-        if section not in known and not any(
-            renderer.is_family(name, section) for name in renderer.names
-        ):
-            names = ", ".join(sorted(known)[:20])
+    known = {unit.section for unit in units}.union(before.sections, before.live)
+    for section in set(asked) - known:
+        if not any(renderer.declared(name).is_family(section) for name in renderer.names):
+            names = some_of(sorted(known))
             raise BuildError(f"No provider has a section {section!r}. The sections are: {names}.")
 
 
-def check_index(renderer: Renderer, after: Published) -> None:
+def check_index(site: Site, after: Published) -> None:
     try:
-        site_index(renderer.site, after.listing())
+        site_index(site, after.listing())
     except InvalidSitemap as error:
         raise BuildError(f"{error} Use fewer sections, or larger files.") from None
 
 
 def check_losses(
-    renderer: Renderer,
-    before: Published,
-    after: Published,
-    ticket: Ticket,
-    rows_changed: int | None,
+    renderer: Renderer, before: Published, after: Published, sections: Sequence[str]
 ) -> None:
-    """Refuses what looks like the wrong database. The rows of a refresh explain some loss."""
-    old = [file for file in before.files.values() if file.section not in after.live]
-    new = list(after.files.values())
-    had, has = _section_pages(old), _section_pages(new)
-    if rows_changed is not None and (had - has).total() <= FEW_PAGES * rows_changed:
-        return
-    was, now = (sum(pages[s] for s in ticket.sections or pages) for pages in (had, has))
-    by_provider = _provider_pages(new)
+    """Refuses what looks like the wrong database."""
+    had, has = _pages_by_section(before, after.live), _pages_by_section(after, ())
+    was, now = (sum(pages[name] for name in sections or pages) for pages in (had, has))
+    by_source = _pages_by_source(after)
     reasons = [
-        f"{name} has {by_provider[name]:,} pages where {count:,} are published."
-        for name, count in _provider_pages(old).items()
-        if count > max(FEW_PAGES, by_provider[name] * 10) and name in renderer.names
+        f"{name} has {by_source[name]:,} pages where {count:,} are published."
+        for name, count in _pages_by_source(before, after.live).items()
+        if count > max(_FEW_PAGES, by_source[name] * _KEPT_OF_A_PROVIDER) and name in renderer.names
     ]
     if not after.files and not after.live:
         if not renderer.names:
             raise BuildError("No provider is registered. Put @register on one in a sitemaps.py.")
-        # A site that is published with no pages has nothing more to lose.
-        reasons = ["The build has no pages."] * bool(ticket.is_first or before.listing())
-    elif was > max(FEW_PAGES, now * 2):
+        if before.exists and not before.listing():
+            return  # It is published with no pages, and has nothing more to lose.
+        skipped = [reason for stored in after.units.values() for reason in stored.reasons]
+        reasons = ["The build has no pages.", *skipped[:_REASONS_SHOWN]]
+    elif was > max(_FEW_PAGES, now * _KEPT_OF_ALL):
         reasons.insert(0, f"The build has {now:,} pages where {was:,} are published.")
-    if reasons:
-        lost = (had - has).most_common()
+    if not reasons:
+        return
+    if lost := (had - has).most_common():
         shrunk = [f"{section} from {had[section]:,} to {has[section]:,}" for section, _ in lost]
-        shown = shrunk[:20] + [f"and {len(shrunk) - 20:,} more"] * (len(shrunk) > 20)
-        reasons += [f"Sections that shrank: {', '.join(shown)}."] * bool(shown)
-        advice = "Is this the right database? Use build_sitemaps --force to publish it anyway."
-        raise BuildError(" ".join([*reasons, advice]))
+        reasons.append(f"Sections that shrank: {some_of(shrunk)}.")
+    advice = "Is this the right database? Use build_sitemaps --force to publish it anyway."
+    raise BuildError(" ".join([*reasons, advice]))
 
 
-def skipped_rows(results: Iterable[Result], reasons: int) -> list[Skipped]:
-    """What a manifest keeps: every count, and this many reasons in all."""
-    found, start = [], None
-    for result in results:
-        # A range that makes no file becomes part of the one before it.
-        start = result.job.start if result.files or result.job.start is None else start
-        if (log := result.log).skipped:
-            kept = log.reasons[:reasons]
-            reasons -= len(kept)
-            found.append(Skipped(log.provider, result.section, start, log.skipped, kept))
-    return found
+def _pages_by_section(published: Published, but: Collection[str]) -> Counter[str]:
+    sections = published.sections
+    return Counter({x: sum(file.count for file in sections[x]) for x in sections if x not in but})
 
 
-def fill_in(
-    report: SiteReport,
-    renderer: Renderer,
-    results: Sequence[Result],
-    made: Sequence[PublishedFile],
-    before: Published,
-    after: Published,
-) -> None:
-    sections: dict[str, SectionReport] = {}
-
-    def row(name: str) -> SectionReport:
-        return sections.setdefault(name, SectionReport(name))
-
-    for file in made:
-        entry, old = row(file.section), before.files.get(file.name)
-        entry.pages += file.count
-        entry.files += 1
-        entry.size += file.size
-        entry.changed += old is None or old.blob.hash != file.blob.hash
-    for name in before.files.keys() - after.files.keys():
-        row(before.files[name].section).removed += 1
-    for result in results:
-        log, pages = result.log, result.pages
-        for rendered, _ in result.files:
-            row(rendered.section).seconds += result.seconds * rendered.count / pages
-        if log.skipped or log.dropped:
-            entry = row(result.section or log.provider)
-            entry.skipped += log.skipped
-            entry.dropped += log.dropped
-        report.skipped_rows += log.reasons
-        report.dropped_values += log.dropped_reasons
-        # A job that had to leave the fast way has more to say than those that kept to it.
-        if method := max(report.methods.get(log.provider, ""), log.method, key=len):
-            report.methods[log.provider] = method
-    report.warnings += dict.fromkeys(note for result in results for note in result.log.notes)
-    report.warnings += [
-        f"{name} is no longer registered, so its pages leave {', '.join(sorted(had)[:20])}."
-        for name, had in before.by_provider.items()
-        if name not in renderer.names and name not in after.by_provider
-    ]
-    report.sections = [sections[name] for name in sorted(sections)]
-
-
-def _section_pages(files: Iterable[PublishedFile]) -> Counter[str]:
+def _pages_by_source(published: Published, but: Collection[str] = ()) -> Counter[str]:
     pages: Counter[str] = Counter()
-    for file in files:
-        pages[file.section] += file.count
-    return pages
-
-
-def _provider_pages(files: Iterable[PublishedFile]) -> Counter[str]:
-    pages: Counter[str] = Counter()
-    for file in files:
-        shares = [file.count] if len(file.providers) == 1 else file.shares
-        pages.update(dict(zip(file.providers, shares, strict=False)))
+    for unit, stored in published.units.items():
+        if unit.section not in but:
+            pages[unit.source] += sum(file.count for file in stored.files)
     return pages
 
 
 def _failure(log: RowLog, what: str, reasons: list[str]) -> BuildError:
-    return BuildError("\n  ".join([f"{log.provider} {what}{':' * bool(reasons)}", *reasons]))
+    heading = f"{log.provider} {what}:" if reasons else f"{log.provider} {what}"
+    return BuildError("\n  ".join([heading, *reasons[:_REASONS_SHOWN]]))

@@ -10,7 +10,7 @@ from django.utils import translation
 from ..conf import PREFIX, conf, hide_password
 from ..protocol.errors import InvalidSitemap
 from ..providers.languages import language_codes
-from ..rendering.renderer import extra_sitemaps
+from ..rendering.index import extra_sitemaps
 from ..sites.resolver import written_base_urls
 from ..sites.site import Site, default_language
 from ..sites.urlconfs import has_other_urlconfs

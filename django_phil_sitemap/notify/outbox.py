@@ -7,25 +7,18 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
-from hashlib import blake2b
+from datetime import datetime, timedelta
 
-from ..protocol.parsing import read_batches, without_news
 from ..rendering.spool import scratch_database
-from ..storage.blobs import ID, is_older, new_id, pack, read_xml, started
-from ..storage.cleanup import GRACE
-from ..storage.manifest import PublishedFile
+from ..storage.blobs import pack
+from ..storage.ids import ID, is_older, new_id, started
 from ..storage.store import Damaged, Store
 
 FOLDER = "indexnow"
 _BATCH = re.compile(rf"({ID})\.[0-9]+\.([0-9]+)\.txt\.gzip").fullmatch
 _TOLD = re.compile(rf"({ID})\.told\.json").fullmatch
-_BEFORE, _AFTER = 1, 2
-_SCHEMA = "CREATE TABLE page (loc, digest, side); CREATE TABLE changed (loc)"
-_COMPARE = """
-    INSERT INTO changed SELECT loc FROM page GROUP BY loc, digest HAVING min(side) = max(side);
-    DELETE FROM page
-"""
+# A batch that still cannot be read after this long is torn, and not being written.
+_WRITING = timedelta(hours=1)
 
 
 @dataclass
@@ -53,7 +46,7 @@ class Outbox:
         with suppress(Damaged, OSError, EOFError, zlib.error):
             if pages := gzip.decompress(self._store.read(f"{FOLDER}/{name}")).decode().split():
                 return pages
-        if is_older(name, GRACE):
+        if is_older(name, _WRITING):
             self.delete(name)
         return []
 
@@ -85,48 +78,19 @@ class Outbox:
         return {match[0]: match[1] for match in map(_TOLD, self._store.list(FOLDER)) if match}
 
 
-class Changes:
-    """Addresses, each once, in the order in which they were first added. Close it afterwards."""
+class Addresses:
+    """Each address once, in the order in which they were first added. Close it afterwards."""
 
     def __init__(self) -> None:
-        self._database = scratch_database(_SCHEMA)
+        self._database = scratch_database("CREATE TABLE address (loc)")
 
     def close(self) -> None:
         self._database.close()
 
-    def add(self, pages: Iterable[str]) -> None:
-        self._database.executemany("INSERT INTO changed VALUES (?)", zip(pages))
-
-    def compare(
-        self, store: Store, before: Iterable[PublishedFile], after: Iterable[PublishedFile]
-    ) -> list[Damaged]:
-        """Add the pages that were added, removed or changed. A page that only moved is none.
-
-        Returns the faults of earlier files, whose pages then count as new.
-        """
-        old, new = ({file.blob.hash: file.blob for file in files} for files in (before, after))
-        faults = []
-        for side, blobs, others in ((_BEFORE, old, new), (_AFTER, new, old)):
-            for xml_hash in blobs.keys() - others.keys():
-                try:
-                    xml = read_xml(store, blobs[xml_hash])
-                except Damaged as error:
-                    if side == _AFTER:
-                        raise
-                    faults.append(error)
-                    continue
-                for batch in read_batches(xml):
-                    rows = zip(batch.locs, map(_digest, batch.entries), strict=True)
-                    self._database.executemany(f"INSERT INTO page VALUES (?, ?, {side})", rows)
-        self._database.executescript(_COMPARE)
-        return faults
+    def add(self, addresses: Iterable[str]) -> None:
+        self._database.executemany("INSERT INTO address VALUES (?)", zip(addresses))
 
     def batches(self, size: int) -> Iterator[list[str]]:
-        cursor = self._database.execute("SELECT loc FROM changed GROUP BY loc ORDER BY min(rowid)")
+        cursor = self._database.execute("SELECT loc FROM address GROUP BY loc ORDER BY min(rowid)")
         while found := cursor.fetchmany(size):
             yield [loc for (loc,) in found]
-
-
-def _digest(entry: str) -> bytes:
-    # A news block that expires is no change to its page.
-    return blake2b(without_news(entry).encode(), digest_size=8).digest()

@@ -12,12 +12,11 @@ _PART_SUFFIX = re.compile(r"_([0-9]+)\Z")
 _NUMBERED = re.compile(r"(.+)_(0|[1-9][0-9]{0,59})").fullmatch
 
 
-class Place(NamedTuple):
-    """What the number of a live part says.
+class PartNumber(NamedTuple):
+    """What the number in a part's name says.
 
-    The first provider's plain windows are simply counted. Any other part has a long number: 1,
-    then the provider's lane, the window's level, the part's place among that window's files, and
-    the window.
+    The first source's windows of level 0 are simply counted. Any other part has a long number: 1,
+    then the source's lane, the window's level, the spill, and the window.
     """
 
     lane: int
@@ -33,14 +32,14 @@ class Place(NamedTuple):
         return int(f"1{self.lane:03}{self.level + 100:03}{self.spill:05}{unsigned}")
 
     @classmethod
-    def of(cls, number: int) -> "Place | None":
+    def of(cls, number: int) -> "PartNumber | None":
         if number < _SHORT:
             return cls(0, 0, number, 0)
         digits = str(number)
         unsigned = int(digits[12:])
         window = -(unsigned + 1) // 2 if unsigned % 2 else unsigned // 2
-        place = cls(int(digits[1:4]), int(digits[4:7]) - 100, window, int(digits[7:12]))
-        return place if place.number == number else None
+        part = cls(int(digits[1:4]), int(digits[4:7]) - 100, window, int(digits[7:12]))
+        return part if part.number == number else None
 
 
 def is_section(name: object) -> bool:

@@ -2,12 +2,14 @@
 
 import io
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from heapq import nlargest
 from itertools import islice
 from operator import itemgetter
 
+from .limits import Limits
+from .splitter import split
 from .values import UTC, instant
 from .writer import NEWS_TAG, Entries
 
@@ -58,6 +60,15 @@ def read_batches(xml: bytes) -> Iterator[Entries]:
         starts = _START.findall("".join(entries))
         locs = [_unescape(loc) if "&" in loc else loc for loc, _ in starts]
         yield Entries(locs, entries, [lastmod or None for _, lastmod in starts])
+
+
+def merge_files(xmls: Sequence[bytes]) -> bytes:
+    """One file with the pages of these, as far as the protocol's limits allow."""
+    if len(xmls) == 1:
+        return xmls[0]
+    batches = (batch for xml in xmls for batch in read_batches(xml))
+    head = xmls[0].partition(b"<url>")[0]
+    return split(batches, io.BytesIO, head, Limits())[0].body.getvalue()
 
 
 def read_locs(xml: bytes) -> str:

@@ -20,17 +20,13 @@ B = TypeVar("B", bound=Body)
 
 
 class OpenFile(Generic[B]):
-    """One file, streamed into `body`.
-
-    It holds the rows from the key `start` on. `cut_at` is the key where the next file takes
-    over, if this one was cut between two rows.
-    """
+    """One file, streamed into `body`. It holds the rows from the key `start` on."""
 
     def __init__(self, body: B, head: bytes, limits: Limits, start: Any) -> None:
         self.body = body
         self.limits = limits
         self.start = start
-        self.cut_at: Any = None
+        self.is_full = False  # Whether another file takes over from it.
         self.count = self.news = 0
         self.size = len(head) + len(FOOT)
         self.lastmod: str | None = None
@@ -77,44 +73,54 @@ class Splitter(Generic[B]):
         head: bytes,
         limits: Limits,
         keep: Callable[[OpenFile[B]], object],
-        start: Any = None,
         too_large: Callable[[Any, InvalidSitemap, bool], None] | None = None,
     ) -> None:
         self._open: Callable[[Any], OpenFile[B]] = lambda key: OpenFile(
             new_body(), head, limits, key
         )
         self._keep = keep
+        self._room = limits.size - len(head) - len(FOOT)
         self._too_large = too_large
-        self._part = self._open(start)
+        self._file = self._open(None)
 
     def add(self, batch: Entries) -> None:
-        part = self._part
-        if part.take(batch):
+        file = self._file
+        if file.take(batch):
             return
         key = batch.keys[0] if batch.keys else None
         if edges := _row_edges(batch):
-            for half in _halves(batch, edges[len(edges) // 2]):
-                self.add(half)
-        elif part.count:
-            part.cut_at = key
-            self._keep(part.close())
-            self._part = self._open(part.start if key is None else key)
+            middle = edges[len(edges) // 2]
+            self.add(part_of(batch, slice(middle)))
+            self.add(part_of(batch, slice(middle, None)))
+        elif len(batch.locs) == 1 and not self._could_hold(batch):
+            self._add_too_large(key, batch)
+        elif file.count:
+            file.is_full = True
+            self._keep(file.close())
+            self._file = self._open(file.start if key is None else key)
             self.add(batch)
-        elif len(batch.locs) > 1:
+        else:
             # One row fills several files, which then share a start.
             self.add(batch._replace(keys=None))
-        else:
-            rule = f"its entry alone is too large for a file of {part.limits.size:,} bytes"
-            error = invalid("page", batch.locs[0], rule)
-            if self._too_large is None:
-                raise error
-            self._too_large(key, error, part.take(batch._replace(entries=bare_lines(batch))))
+
+    def _could_hold(self, page: Entries) -> bool:
+        return len(page.entries[0].encode()) <= self._room
+
+    def _add_too_large(self, key: Any, page: Entries) -> None:
+        rule = f"its entry alone is too large for a file of {self._file.limits.size:,} bytes"
+        error = invalid("page", page.locs[0], rule)
+        if self._too_large is None:
+            raise error
+        bare = page._replace(entries=bare_lines(page))
+        self._too_large(key, error, self._could_hold(bare))
+        if self._could_hold(bare):
+            self.add(bare)
 
     def finish(self, batches: Iterable[Entries] = ()) -> None:
         for batch in batches:
             self.add(batch)
-        if self._part.count:
-            self._keep(self._part.close())
+        if self._file.count:
+            self._keep(self._file.close())
 
 
 def split(
@@ -148,9 +154,7 @@ def _row_edges(batch: Entries) -> range | list[int]:
     return [next(places) for _, places in rows][1:]
 
 
-def _halves(batch: Entries, edge: int) -> list[Entries]:
-    locs, entries, lastmods, keys, may_have_news, *_ = batch
-    return [
-        Entries(locs[half], entries[half], lastmods[half], keys and keys[half], may_have_news)
-        for half in (slice(edge), slice(edge, None))
-    ]
+def part_of(batch: Entries, some: slice) -> Entries:
+    keys = batch.keys and batch.keys[some]
+    columns = batch.locs[some], batch.entries[some], batch.lastmods[some]
+    return Entries(*columns, keys, batch.may_have_news)

@@ -17,6 +17,8 @@ logger = logging.getLogger("django_phil_sitemap")
 BAD_VALUE = (InvalidSitemap, NoReverseMatch)
 # What one row's odd data can make a hook raise. Any of these makes it a bad row.
 BAD_ROW = (*BAD_VALUE, AttributeError, LookupError, TypeError, ValueError, ObjectDoesNotExist)
+# A provider may have this many bad rows, or one in so many if that is more, up to the most.
+_FEW_BAD_ROWS, _ONE_BAD_ROW_IN, MOST_BAD_ROWS = 10, 100, 1_000
 _MOST_CAUSES = 50
 _EXAMPLES_KEPT = 50
 _EXAMPLES_NAMED = 5
@@ -141,6 +143,13 @@ class RowLog:
         subjects = dict.fromkeys(subject for subject, _ in others if subject != first[0])
         also = f", also for {', '.join(subjects)}" if subjects else ""
         return f"{self._line(*first)} ({cause['count']:,} times in all{also})"
+
+
+def are_too_many(bad_rows: int, rows: int) -> bool:
+    """Whether so many bad rows show a fault in the code, and not in some of the data."""
+    if bad_rows >= rows >= 2:
+        return True
+    return bad_rows > min(max(_FEW_BAD_ROWS, rows / _ONE_BAD_ROW_IN), MOST_BAD_ROWS)
 
 
 def _add_cause(causes: dict[str, Cause], name: str, more: Cause) -> Cause:

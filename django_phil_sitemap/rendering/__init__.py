@@ -1,1 +1,1 @@
-"""The only renderer: plans jobs and renders them, for the views and for every kind of build."""
+"""Cuts sections into units and renders them, for the views and for every kind of build."""

@@ -1,11 +1,10 @@
-"""Keeps memory flat by waiting on disk: a job's pages, until they are sorted into sections."""
+"""Keeps memory flat: pages wait on disk until it is known which file they go in."""
 
-import marshal
-from collections.abc import Callable, Iterator
+import pickle
+from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ..protocol.splitter import Splitter
 from ..protocol.writer import Entries
 
 if TYPE_CHECKING:
@@ -13,59 +12,50 @@ if TYPE_CHECKING:
 
 
 _SCHEMA = "CREATE TABLE batch (section, data); CREATE INDEX by_section ON batch (section)"
-# Each spill writes a record for every section, so more sections get more room.
-_ROOM, _ROOM_A_SECTION, _MOST_ROOM = 2**20, 8_000, 16 * 2**20
-_PAGE = 250  # The bytes that a waiting page takes, besides the text of its entry.
+# Each move to disk writes a record for every section, so more sections get more room.
+_ROOM, _ROOM_A_SECTION, _MOST_ROOM = 2 * 2**20, 8_000, 16 * 2**20
+# The bytes that a waiting page takes, besides the text of its entry.
+_PAGE_SIZE = 250
 
 
 class Spool:
-    """The first section streams into its files. The others wait, on disk once they are large."""
+    """Batches of pages by section, in memory while they are few. Close it afterwards."""
 
-    def __init__(self, splitter: Callable[[str], Splitter[Any]]) -> None:
-        self._splitter = splitter
-        self._streaming: dict[str, Splitter[Any]] = {}
-        self._waiting: dict[str, list[Any]] = {}
+    def __init__(self) -> None:
+        self._waiting: dict[str, list[Entries]] = {}
         self._size = 0
-        self._database: Any = None
+        self._database: sqlite3.Connection | None = None
+
+    @property
+    def sections(self) -> list[str]:
+        return list(self._waiting)
 
     def add(self, section: str, entries: Entries) -> None:
-        if not self._streaming:
-            self._streaming[section] = self._splitter(section)
-        if section in self._streaming:
-            self._streaming[section].add(entries)
-            return
-        self._waiting.setdefault(section, []).append(entries[:3])
-        self._size += sum(map(len, entries.entries)) + _PAGE * len(entries.entries)
+        self._waiting.setdefault(section, []).append(Entries(*entries[:5]))
+        self._size += sum(map(len, entries.entries)) + _PAGE_SIZE * len(entries.entries)
         if self._size > min(_ROOM + _ROOM_A_SECTION * len(self._waiting), _MOST_ROOM):
-            self._spill()
+            self._move_to_disk()
 
-    def finish(self) -> None:
-        for splitter in self._streaming.values():
-            splitter.finish()
-        for section in self._waiting:
-            self._splitter(section).finish(self._stored(section))
+    def batches(self, section: str) -> Iterator[Entries]:
+        if self._database:
+            query = "SELECT data FROM batch WHERE section = ? ORDER BY rowid"
+            for (data,) in self._database.execute(query, [str(section)]):
+                yield Entries(*pickle.loads(data))
+        if waiting := self._waiting.get(section):
+            yield _joined(waiting)
 
     def close(self) -> None:
         if self._database:
             self._database.close()
 
-    def _spill(self) -> None:
+    def _move_to_disk(self) -> None:
         self._database = self._database or scratch_database(_SCHEMA)
-        for section in filter(self._waiting.get, self._waiting):
-            data = marshal.dumps(self._take(section))
-            self._database.execute("INSERT INTO batch VALUES (?, ?)", [str(section), data])
+        for section, waiting in self._waiting.items():
+            if waiting:
+                data = pickle.dumps(_joined(waiting)[:5])
+                self._database.execute("INSERT INTO batch VALUES (?, ?)", [str(section), data])
+                waiting.clear()
         self._size = 0
-
-    def _take(self, section: str) -> list[Any]:
-        batches, self._waiting[section] = self._waiting[section], []
-        return [list(chain.from_iterable(batch[n] for batch in batches)) for n in range(3)]
-
-    def _stored(self, section: str) -> Iterator[Entries]:
-        if self._database:
-            query = "SELECT data FROM batch WHERE section = ? ORDER BY rowid"
-            for (data,) in self._database.execute(query, [str(section)]):
-                yield Entries(*marshal.loads(data))
-        yield Entries(*self._take(section))
 
 
 def scratch_database(schema: str) -> "sqlite3.Connection":
@@ -75,3 +65,15 @@ def scratch_database(schema: str) -> "sqlite3.Connection":
     database = sqlite3.connect("")
     database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -8000; {schema}")
     return database
+
+
+def _joined(batches: list[Entries]) -> Entries:
+    if len(batches) == 1:
+        return batches[0]
+    return Entries(
+        list(chain.from_iterable(batch.locs for batch in batches)),
+        list(chain.from_iterable(batch.entries for batch in batches)),
+        list(chain.from_iterable(batch.lastmods for batch in batches)),
+        list(chain.from_iterable(batch.keys or () for batch in batches)) or None,
+        any(batch.may_have_news for batch in batches),
+    )

@@ -5,33 +5,30 @@ from datetime import datetime
 from django.utils.feedgenerator import Atom1Feed, Rss201rev2Feed
 
 from ..conf import conf
-from ..memo import Memo
 from ..protocol.limits import MAX_ENTRIES
 from ..protocol.parsing import Newest, read_batches, read_locs
 from ..protocol.values import UTC
-from ..rendering.live import Listing
+from ..rendering.index import Listing
+from ..rendering.keeping import keep
 from ..sites.site import Site
 from ..storage.blobs import content_hash
-from . import SiteFiles
+from .files import SiteFiles
 from .responses import Document
-
-_feeds: Memo[bytes] = Memo(seconds=3_600, size=128)
 
 Page = tuple[datetime, str]
 
 
 def as_text(xml: Document) -> Document:
-    return Document(
-        content_hash(f"txt {xml.tag}".encode()), lambda: read_locs(xml.plain()).encode()
-    )
+    tag = content_hash(f"txt {xml.tag}".encode())
+    return Document(tag, lambda: read_locs(xml.plain()).encode(), age=xml.age)
 
 
 def feed(files: SiteFiles, section: str, kind: str) -> Document | None:
     """A section's most recently changed pages, as "rss" or "atom"."""
     size = min(conf.feed_size, MAX_ENTRIES)
     if not files.is_built(section):
-        content = _write_feed(files.site, section, kind, files.live.recent(section, size))
-        return Document.of(content) if content else None
+        content = _write_feed(files.site, section, kind, list(files.live.recent(section, size)))
+        return Document.of(content, files.live.keeper.age) if content else None
     lastmods = files.files(section)
     if not (any(lastmods.values()) if kind == "atom" else lastmods):
         return None
@@ -39,9 +36,10 @@ def feed(files: SiteFiles, section: str, kind: str) -> Document | None:
     tag = content_hash(repr([files.site.base_url, section, kind, size, tags]).encode())
 
     def write() -> bytes:
-        return _write_feed(files.site, section, kind, _most_recent(files, lastmods, size))
+        pages = keep(tag, lambda: _most_recent(files, lastmods, size))
+        return _write_feed(files.site, section, kind, list(pages))
 
-    return Document(tag, lambda: _feeds.fetch(tag, write))
+    return Document(tag, write)
 
 
 def _write_feed(site: Site, section: str, kind: str, pages: list[Page]) -> bytes:

@@ -30,10 +30,12 @@ class Document:
     tag: str
     load: Callable[[], bytes]
     is_packed: bool = False
+    # The seconds since it was rendered, if it was kept from an earlier request.
+    age: float | None = None
 
     @classmethod
-    def of(cls, content: bytes) -> "Document":
-        return cls(content_hash(content), lambda: content)
+    def of(cls, content: bytes, age: float | None = None) -> "Document":
+        return cls(content_hash(content), lambda: content, age=age)
 
     def plain(self) -> bytes:
         return gzip.decompress(self.load()) if self.is_packed else self.load()
@@ -53,8 +55,11 @@ def respond(request: HttpRequest, document: Document, extension: str) -> HttpRes
         "ETag": f'W/"{document.tag[:32]}{"-gz" if is_archive else ""}"',
         "Cache-Control": f"{private}max-age={0 if settings.DEBUG else conf.max_age}",
         "X-Robots-Tag": "noindex",
-        **({} if is_archive else {"Vary": "Accept-Encoding"}),
     }
+    if not is_archive:
+        headers["Vary"] = "Accept-Encoding"
+    if document.age is not None:
+        headers["Age"] = str(int(document.age))  # Or a cache would keep it for a second max-age.
     response = get_conditional_response(request, etag=headers["ETag"])
     if response is None:
         body = document.packed() if is_archive or encoded else document.plain()

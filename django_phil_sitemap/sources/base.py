@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from django.core.checks import CheckMessage
@@ -18,13 +17,13 @@ from ..providers.pages import PageMaker
 from ..rows.dates import DateColumn
 from ..rows.internals import from_primary
 from ..rows.queries import QueryCounter
+from ..rows.querysets import Rows
 from ..rows.reversing import quick_reverse
 from .hosts import own_rows
+from .sections import SectionField
 
 # Takes a section's name, and its next pages.
 Sink = Callable[[str, Entries], object]
-# How full a file may start, where new rows can land in it.
-FILL = 0.8
 # A section with fewer rows than this costs little to render whole.
 SMALL = 1_000
 
@@ -37,35 +36,8 @@ class Job:
     sections: list[str] | None
     start: Any = None
     stop: Any = None
-    # A range kept from the last build is halved if it overflows, so that both halves have room.
-    kept: bool = False
     # Only the rows with these keys.
     keys: list[Any] | None = None
-
-
-@dataclass(frozen=True)
-class RenderedFile:
-    """What would be one file, before it is numbered or merged with others of its section.
-
-    Its range runs from `start` to the next different start of the same provider.
-    """
-
-    provider: str
-    section: str
-    start: Any
-    key_type: str
-    per_file: int
-    count: int
-    lastmod: str | None = None
-    size: int = 0
-    news: int = 0
-
-
-class Window(NamedTuple):
-    """The rows of one live file: the nth stretch of keys, at a level that doubles its width."""
-
-    level: int
-    number: int
 
 
 class RowShape(NamedTuple):
@@ -75,14 +47,6 @@ class RowShape(NamedTuple):
     addresses: int = 1  # In each page's entry: its own, its alternates and its image.
     fans_out: bool = False  # Whether a row may give more pages than `pages`.
     is_bounded: bool = True  # Whether a row never gives more than `pages` and `addresses`.
-
-
-def range_jobs(provider: str, section: str, edges: Iterable[Any], kept: bool = False) -> list[Job]:
-    return [Job(provider, [section], start, stop, kept) for start, stop in pairwise(edges)]
-
-
-def distinct(starts: Iterable[Any]) -> list[Any]:
-    return [start for start, _ in groupby(starts)]
 
 
 def models_of(items: Any) -> set[Any]:
@@ -104,7 +68,7 @@ class Source:
         self.live = False
         self._queries = QueryCounter()
 
-    def read(self, job: Job, sink: Sink, as_values: bool = False) -> None:
+    def read(self, job: Job, sink: Sink) -> None:
         """Pass the job's pages to `sink`, and fill in the log. Every page comes this way."""
         exclusions = Exclusions(conf.exclude_paths)
         try:
@@ -192,11 +156,6 @@ class Source:
         return self.by_key
 
     @property
-    def key_type(self) -> str:
-        """Ranges stored for one type of key mean nothing for another."""
-        return ""
-
-    @property
     def per_file(self) -> int | None:
         return None
 
@@ -208,11 +167,6 @@ class Source:
     def sections(self) -> Mapping[str, object] | None:
         """The sections that it declares, or None if it must be run to tell."""
         raise NotImplementedError
-
-    @property
-    def windows(self) -> "Windows | None":
-        """How its live files are cut, unless it is a stream."""
-        return None
 
     @property
     def declared_section(self) -> str | None:
@@ -242,60 +196,32 @@ class Source:
         """Every section that it has today."""
         return list(self.sections or ())
 
-    def plan(self, sections: list[str] | None, starts: Mapping[str, Sequence[Any]]) -> list[Job]:
-        """The jobs for these sections, or for all. `starts` has the last build's ranges."""
-        return [Job(self.name, sections)]
-
     def newest_jobs(self, section: str, count: int) -> Iterator[Job]:
         """Jobs for ever more of the section. Once one has `count` pages, the newest are there."""
         yield Job(self.name, [section])
 
     # Only for those that read by key:
 
-    def halve(self, job: Job, cut_at: Any) -> list[Job]:
-        """Equal ranges for an overfull one, of which the rows before `cut_at` filled a file."""
+    @property
+    def rows(self) -> Rows:
+        raise NotImplementedError
+
+    def rows_of(self, section: str) -> Rows:
+        return self.rows
+
+    @property
+    def section_field(self) -> SectionField | None:
+        return None
+
+    def read_rows(self, rows: Rows) -> Iterator[Entries]:
+        """The pages of some of its rows, whatever their sections are."""
+        exclusions = Exclusions(conf.exclude_paths)
+        with self.running():
+            yield from map(exclusions.apply, self.entries(rows))
+
+    def entries(self, rows: Rows) -> Iterator[Entries]:
         raise NotImplementedError
 
     def sections_holding(self, keys: Sequence[Any]) -> list[str]:
         """The sections that these rows are in today."""
-        raise NotImplementedError
-
-    def jobs_holding(self, section: str, starts: Sequence[Any], keys: Sequence[Any]) -> list[Job]:
-        """The jobs that a rebuild would run for the ranges that hold, or held, these keys."""
-        raise NotImplementedError
-
-
-class Windows:
-    """Cuts a section into live files, so that a file's name alone says which rows it holds."""
-
-    # Whether a window surely makes one file. If not, the index renders it to find out.
-    is_bounded = False
-    # Whether a window's number of pages can grow while its rows stay the same.
-    fans_out = False
-
-    def survey(self) -> None:
-        """Prepare for questions about every section."""
-
-    def may_fit(self, section: str, files: int = 1) -> bool:
-        """Whether the section is worth rendering whole, to see if it fits this many files."""
-        raise NotImplementedError
-
-    def estimate(self, section: str) -> list[RenderedFile] | None:
-        """At most what the whole section measures, if that is known and leaves room to grow."""
-        return None
-
-    def outline(self, section: str, dated: bool) -> Mapping[Window, str | None] | list[Window]:
-        """The windows that have pages, with their dates. Or else a list of those to render."""
-        raise NotImplementedError
-
-    def narrower(self, section: str, window: Window, share: float) -> list[Window]:
-        """Windows that each hold at most this share of a crowded one, if it can be cut."""
-        return []
-
-    def spills(self, job: Job) -> bool:
-        """Whether the index lists the further files of a window that needs several."""
-        return True
-
-    def job(self, section: str, window: Window) -> Job | None:
-        """None if there can be no such window."""
         raise NotImplementedError

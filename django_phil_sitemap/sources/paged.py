@@ -1,6 +1,6 @@
 """Reads a django.contrib.sitemaps class through its own get_urls()."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
@@ -20,7 +20,7 @@ from ..providers.pages import PageMaker, page_address
 from ..providers.registry import ContribEntry
 from ..rows.internals import is_loaded, reads_by_key
 from ..sites.site import Site
-from .base import SMALL, Job, Sink, Source, Window, Windows, models_of, range_jobs
+from .base import Job, Sink, Source, models_of
 from .hosts import site_row, sitemap_for
 
 _URLS_AT_ONCE = 500
@@ -64,7 +64,7 @@ class ContribSource(Source):
         return section == self.section
 
 
-class PagedSource(ContribSource, Windows):
+class PagedSource(ContribSource):
     """Runs a class a page of its own size at a time."""
 
     @property
@@ -82,25 +82,6 @@ class PagedSource(ContribSource, Windows):
     @property
     def page_count(self) -> int | None:
         return int(self._paginator.num_pages)
-
-    @property
-    def windows(self) -> Windows | None:
-        return self
-
-    def plan(self, sections: list[str] | None, starts: Mapping[str, Sequence[Any]]) -> list[Job]:
-        numbers = range(2, self._paginator.num_pages + 1)
-        return range_jobs(self.name, self.section, [None, *numbers, None])
-
-    def may_fit(self, section: str, files: int = 1) -> bool:
-        return bool(self._paginator.num_pages <= 2 or self._paginator.count < SMALL)
-
-    def outline(self, section: str, dated: bool) -> list[Window]:
-        return [Window(0, number) for number in range(self._paginator.num_pages)]
-
-    def job(self, section: str, window: Window) -> Job | None:
-        if window.level or not 0 <= window.number < self._paginator.num_pages:
-            return None
-        return Job(self.name, [section], window.number + 1, window.number + 2)
 
     def read_pages(self, job: Job, sink: Sink) -> None:
         maker, paginator = self.pages, self._paginator

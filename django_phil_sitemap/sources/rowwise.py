@@ -1,9 +1,6 @@
 """Reads a provider row by row: a queryset in ranges of keys if it can be, or else as a stream."""
 
-import math
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -11,16 +8,13 @@ from typing import Any
 from django.db.models import QuerySet
 
 from ..protocol.writer import Entries
-from ..providers.lookups import AnyQuerySet
 from ..rows.checking import RowChecker
 from ..rows.dates import DateColumn
 from ..rows.internals import INSTANCES_AT_ONCE, each_row, reads_by_key, with_hiding_joins
 from ..rows.querysets import Rows
 from ..rows.reader import RowReader
 from ..rows.rules import RowRules
-from .base import FILL, Job, RowShape, Sink, Source, Windows, models_of, range_jobs
-from .sections import SectionField
-from .windows import KeyWindows
+from .base import Job, RowShape, Sink, Source, models_of
 
 # Some rows may have no page, so a feed asks for this many times the rows that it needs, in turn.
 _FEED_MARGINS = (2, 50)
@@ -43,10 +37,6 @@ class RowSource(Source):
         raise NotImplementedError
 
     @property
-    def section_field(self) -> SectionField | None:
-        return None
-
-    @property
     def sections(self) -> Mapping[str, object] | None:
         return {self.section: None}
 
@@ -67,27 +57,12 @@ class RowSource(Source):
         return isinstance(self.source, QuerySet) and reads_by_key(self.source)
 
     @cached_property
-    def key_type(self) -> str:
-        if not self.by_key:
-            return ""
-        kind = "integer" if self.rows.keys_grow else self.rows.key_field.get_internal_type()
-        return f"{self.model._meta.label_lower}:{kind}"
-
-    @cached_property
     def rows(self) -> Rows:
         return Rows(with_hiding_joins(self.source))
 
     @cached_property
     def reader(self) -> RowReader:
         return RowReader(self.rules, self.rows.own_queryset if self.by_key else None)
-
-    @property
-    def hooks(self) -> RowReader:
-        return self.reader
-
-    @cached_property
-    def windows(self) -> Windows | None:
-        return KeyWindows(self) if self.by_key else None
 
     @cached_property
     def pages_per_row(self) -> int:
@@ -120,21 +95,8 @@ class RowSource(Source):
     def constant_lastmod(self) -> Any:
         return self.rules.constants.get("lastmod")
 
-    @cached_property
-    def rows_per_file(self) -> int:
-        return self.limits.entries // self.pages_per_row or 1
-
     def rows_of(self, section: str) -> Rows:
         return self.section_field.rows_of(section) if self.section_field else self.rows
-
-    def plan(self, sections: list[str] | None, starts: Mapping[str, Sequence[Any]]) -> list[Job]:
-        if not self.by_key:
-            return super().plan(sections, starts)
-        names = sections or self.sections or ()
-        return [job for name in names for job in self._jobs(name, starts.get(name, ()))]
-
-    def jobs_holding(self, section: str, starts: Sequence[Any], keys: Sequence[Any]) -> list[Job]:
-        return self._jobs(section, starts, keys)
 
     def sections_holding(self, keys: Sequence[Any]) -> list[str]:
         if not (field := self.section_field):
@@ -142,16 +104,6 @@ class RowSource(Source):
             return [self.section] if exists else []
         found = (field.within(rows).sections for rows in self.rows.with_keys(keys))
         return sorted({name for names in found for name in names})
-
-    def halve(self, job: Job, cut_at: Any) -> list[Job]:
-        (section,) = job.sections or []
-        rows = self.rows_of(section)
-        total, fitted = rows.count(job.start, job.stop), rows.count(job.start, cut_at) or 1
-        step = math.ceil(total / max(2, math.ceil(total / (fitted * FILL))))
-        edges = list(rows.edges(max(step, 1), job.start, job.stop))
-        if not edges:
-            return [replace(job, kept=False)]
-        return range_jobs(self.name, section, [job.start, *edges, job.stop], kept=True)
 
     def newest_jobs(self, section: str, count: int) -> Iterator[Job]:
         if self.by_key and self.dates_are_known:
@@ -224,49 +176,3 @@ class RowSource(Source):
             for section in self.sections_of(row):
                 places.setdefault(section, []).append(place)
         return {name: each for name, each in places.items() if wanted is None or name in wanted}
-
-    def _jobs(self, section: str, starts: Sequence[Any], keys: Sequence[Any] = ()) -> list[Job]:
-        """A section's jobs, in the last build's ranges. Given keys, only those that hold them."""
-        kept = [None, *(start for start in starts if start is not None)]
-        if len(kept) == 1 or not (rows := self.rows_of(section)).in_order(kept[1:]):
-            return range_jobs(self.name, section, [None, *self._fresh_edges(section), None])
-        jobs = range_jobs(self.name, section, [*kept, None], kept=True)
-        if keys:
-            jobs = [jobs[place] for place in sorted(self._places(kept[1:], keys))]
-        if rows.keys_grow and jobs[-1].stop is None:
-            appended = rows.edges(self.rows_per_file, kept[-1])
-            jobs[-1:] = range_jobs(self.name, section, [kept[-1], *appended, None])
-        return jobs
-
-    def _fresh_edges(self, section: str) -> list[Any]:
-        known = self.section_field.most_rows(section) if self.section_field else None
-        if known is not None and known <= self.rows_per_file:
-            return []
-        rows = self.rows_of(section)
-        if rows.keys_grow:
-            return list(rows.edges(self.rows_per_file))
-        if rows.key_at(self.rows_per_file) is None:
-            return []
-        return list(rows.edges(round(self.rows_per_file * FILL)))
-
-    def _places(self, edges: Sequence[Any], keys: Sequence[Any]) -> set[int]:
-        """Which of the ranges between these edges hold the keys."""
-        if self.rows.keys_grow:
-            return {bisect_right(edges, self.rows.key(key)) for key in keys}
-        # Only the database knows its order, and only of rows: a deleted key lies between two.
-        table = Rows(self.model._base_manager.using(self.rows.queryset.db))
-
-        def place(neighbours: AnyQuerySet, otherwise: int) -> int:
-            key = neighbours.values_list("pk", flat=True).first()
-            if key is None:
-                return otherwise
-            row = table.queryset.filter(pk=key)
-            return bisect_right(
-                edges, False, key=lambda edge: table.within(row, None, edge).exists()
-            )
-
-        places: set[int] = set()
-        for key in map(table.key, keys):
-            before = place(table.queryset.filter(pk__lte=key).reverse(), 0)
-            places.update(range(before, place(table.queryset.filter(pk__gte=key), len(edges)) + 1))
-        return places

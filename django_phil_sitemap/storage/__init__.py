@@ -1,1 +1,1 @@
-"""What is stored: files, the manifests that name them, and their clean-up."""
+"""What is stored for a site, and the rules by which any number of writers share it."""

@@ -1,4 +1,4 @@
-"""Stored files: gzipped, immutable, named after their build, and checked whenever they are read."""
+"""Stored files: gzipped, immutable, named after their writer, and checked at every read."""
 
 import gzip
 import hashlib
@@ -6,23 +6,25 @@ import json
 import re
 import secrets
 import zlib
-from collections.abc import Mapping, Set
+from collections.abc import Set
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from typing import Any
 
-from ..protocol.values import UTC
+from .ids import ID
 from .store import Damaged, Store
 
 FOLDER = "files"
-# A build's id. Ids sort by start time, and a refresh's has an r after its hyphen.
-ID = r"[0-9]{8}t[0-9]{12}-[0-9a-fr][0-9a-f]{5}"
-_TIME = "%Y%m%dt%H%M%S%f"
 # The suffix is not .gz, which django-storages would label and unpack as a transfer encoding.
 _NAME = re.compile(rf"[a-z0-9_-]+\.({ID})\.[0-9a-f]{{8}}\.xml\.gzip").fullmatch
 # Level 3 takes half the time of level 6, for files 5% larger.
 _LEVEL = 3
+_GZIP_FORMAT = 16 + zlib.MAX_WBITS
+# The bytes that are handed to the packing thread when it is idle, and at the latest.
+_CHUNK, _BACKLOG = 200_000, 3_000_000
+# What reading gzipped JSON can raise, if it is torn or is not ours.
+UNREADABLE = (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,14 @@ class Blob:
     hash: str  # Of the XML.
     stored_size: int
     crc32: int  # Of the stored bytes, so that they can be checked without being unpacked.
-    # Of a second gzip member, which is never served: the keys of the rows that the file may hold.
+    # Of a second gzip member, which is never served: the keys of the rows of the file's unit.
     keys_size: int = 0
+
+    def __post_init__(self) -> None:
+        if not writer_of(self.stored):
+            raise ValueError(f"{self.stored!r} is not the name of one of our files")
+        if not re.fullmatch("[0-9a-f]{64}", self.hash) or type(self.keys_size) is not int:
+            raise ValueError(f"the entry of {self.stored!r} is invalid")
 
 
 class Packer:
@@ -43,7 +51,7 @@ class Packer:
         self._busy: Future[None] | None = None
         self._waiting: list[bytes] = []
         self._hash = hashlib.sha256()
-        self._gzip = zlib.compressobj(_LEVEL, wbits=31)
+        self._gzip = zlib.compressobj(_LEVEL, wbits=_GZIP_FORMAT)
         self._packed: list[bytes] = []
 
     def write(self, data: bytes) -> None:
@@ -51,7 +59,7 @@ class Packer:
         # A small file is not worth a thread. The thread waits for the GIL around each call, so
         # while it is busy its work piles up.
         idle = self._busy is None or self._busy.done()
-        if self._thread and sum(map(len, self._waiting)) > (200_000 if idle else 3_000_000):
+        if self._thread and sum(map(len, self._waiting)) > (_CHUNK if idle else _BACKLOG):
             self._busy = self._thread.submit(self._pack, self._take())
 
     def finish(self) -> tuple[str, bytes]:
@@ -70,63 +78,21 @@ class Packer:
         self._packed.append(self._gzip.compress(data))
 
 
-class BlobWriter:
-    """Stores one build's files in `output`, unless `store` has them among the `reusable`."""
-
-    def __init__(
-        self, build_id: str, output: Store, store: Store, reusable: Mapping[str, Blob]
-    ) -> None:
-        self._id = build_id
-        self._output = output
-        self._store = store
-        self._reusable = reusable
-
-    def save(
-        self, section: str, xml_hash: str, packed: bytes, repairs: list[str], keys: bytes = b""
-    ) -> Blob:
-        """A file that has been read back, whether it is new or reused."""
-        blob = self._reusable.get(xml_hash)
-        # A refresh's file goes soon after it is replaced, which may be before this build ends.
-        if blob and not is_refresh(build_of(blob.stored) or ""):
-            try:
-                if _read(self._store, blob)[1] == keys:
-                    return blob
-            except Damaged as error:
-                repairs.append(f"{error} This build writes it again.")
-        # The token keeps a job that runs twice from writing one name twice.
-        name = f"{section}.{self._id}.{secrets.token_hex(4)}.xml.gzip"
-        packed += keys
-        blob = Blob(name, xml_hash, len(packed), zlib.crc32(packed), len(keys))
-        self._output.write(f"{FOLDER}/{name}", packed, sync=False)
-        read_packed(self._output, blob)
-        return blob
-
-    def read(self, blob: Blob) -> bytes:
-        return read_xml(self._output if build_of(blob.stored) == self._id else self._store, blob)
+def save_blob(
+    store: Store, writer: str, section: str, xml_hash: str, packed: bytes, keys: bytes = b""
+) -> Blob:
+    """Writes a file and reads it back."""
+    # The token keeps a task that runs twice from writing one name twice.
+    name = f"{section}.{writer}.{secrets.token_hex(4)}.xml.gzip"
+    packed += keys
+    blob = Blob(name, xml_hash, len(packed), zlib.crc32(packed), len(keys))
+    store.write(f"{FOLDER}/{name}", packed, sync=False)
+    read_packed(store, blob)
+    return blob
 
 
-def new_id(after: str = "", refresh: bool = False) -> str:
-    moment = datetime.now(UTC)
-    if after:  # A machine whose clock is behind must still get its build seen.
-        moment = max(moment, started(after) + timedelta(microseconds=1))
-    token = secrets.token_hex(3)
-    return f"{moment:{_TIME}}-{'r' + token[1:] if refresh else token}"
-
-
-def started(build_id: str) -> datetime:
-    return datetime.strptime(build_id.partition("-")[0], _TIME).replace(tzinfo=UTC)
-
-
-def is_older(build_id: str, age: timedelta) -> bool:
-    return build_id < f"{datetime.now(UTC) - age:{_TIME}}"
-
-
-def is_refresh(build_id: str) -> bool:
-    return "-r" in build_id
-
-
-def build_of(stored: str) -> str | None:
-    """The id of the build that wrote a file, or None if the name is not one of ours."""
+def writer_of(stored: str) -> str | None:
+    """The id of the build or refresh that wrote a file, or None if the name is not one of ours."""
     match = _NAME(stored)
     return match[1] if match else None
 
@@ -136,19 +102,25 @@ def content_hash(data: bytes) -> str:
 
 
 def pack(data: bytes) -> bytes:
-    packer = zlib.compressobj(_LEVEL, wbits=31)
+    packer = zlib.compressobj(_LEVEL, wbits=_GZIP_FORMAT)
     return packer.compress(data) + packer.flush()
 
 
-def pack_keys(keys: list[int]) -> bytes:
-    return pack(json.dumps(keys, separators=(",", ":")).encode())
+def pack_json(value: object) -> bytes:
+    """Dataclasses are written as their fields."""
+    return pack(json.dumps(value, default=vars, separators=(",", ":")).encode())
+
+
+def unpack_json(data: bytes) -> Any:
+    # Gzip's checksum is what tells a whole record from one that is still being written.
+    return json.loads(gzip.decompress(data))
 
 
 def may_hold(store: Store, blob: Blob, keys: Set[int]) -> bool:
     """False only if the file says that it has none of these rows."""
     with suppress(Damaged):
         if blob.keys_size:
-            return not keys.isdisjoint(json.loads(gzip.decompress(_read(store, blob)[1])))
+            return not keys.isdisjoint(unpack_json(_read(store, blob)[1]))
     return True
 
 

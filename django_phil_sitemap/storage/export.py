@@ -15,12 +15,12 @@ from django.urls import NoReverseMatch, reverse
 from ..conf import conf
 from ..protocol.names import public_name
 from ..protocol.writer import STYLESHEET, stylesheet
+from ..rendering.index import site_index
 from ..rendering.live import Live
-from ..rendering.renderer import site_index
 from ..sites.context import as_site
 from ..sites.site import Site
 from .manifest import FOLDER as MANIFESTS
-from .published import Published, read_file, read_published
+from .published import Published, read_published
 from .store import Damaged, Store
 
 # Lists the names that we wrote, which are the only ones that we delete.
@@ -41,7 +41,7 @@ def export(store: Store, published: Published, directory: str) -> Path | None:
         published = read_published(store, published)
         if not published.exists:
             return None
-        _write_files(store, published, folder)
+        published = _write_newest(store, published, folder)
         _record(store, published, folder)
     return folder
 
@@ -61,7 +61,20 @@ def export_warning(store: Store, published: Published) -> str | None:
     return None
 
 
-def _write_files(store: Store, published: Published, folder: Path) -> None:
+def _write_newest(store: Store, published: Published, folder: Path) -> Published:
+    """A refresh may delete a file meanwhile. Then only what has changed since is written."""
+    written: dict[str, str] = {}
+    while True:
+        try:
+            _write_files(store, published, folder, written)
+            return published
+        except Damaged:
+            earlier, published = published, read_published(store, published)
+            if published.files == earlier.files:
+                raise
+
+
+def _write_files(store: Store, published: Published, folder: Path, written: dict[str, str]) -> None:
     last = {STYLESHEET: stylesheet()} if conf.stylesheet else {}
     live = as_site(store.site, lambda: _live_files(store.site, published)) if published.live else {}
     if live is not None:
@@ -74,7 +87,9 @@ def _write_files(store: Store, published: Published, folder: Path) -> None:
 
     _replace(ledger, _lines(names | earlier))
     for name, file in published.files.items():
-        _replace(folder / public_name(name), gzip.decompress(read_file(store, file)))
+        if written.get(name) != file.tag:
+            _replace(folder / public_name(name), gzip.decompress(file.packed(store)))
+            written[name] = file.tag
     for name, content in last.items():
         _replace(folder / name, content)
     for name in sorted(earlier - names, reverse=True):  # The index before its files.
@@ -105,7 +120,7 @@ def _records(store: Store) -> set[str]:
 
 
 def _record_name(published: Published, folder: Path) -> str:
-    hashes = [file.blob.hash for file in published.files.values()]
+    hashes = [file.tag for file in published.files.values()]
     digest = hashlib.sha256(ascii([str(folder), published.listing(), hashes]).encode())
     return f"{MANIFESTS}/{digest.hexdigest()[:32]}.export.txt"
 

@@ -1,180 +1,135 @@
-"""A manifest: the record of one build. Written once, last, under a name of its own."""
+"""A manifest says all that is published for a site. Any two of them merge into a third.
 
-import gzip
-import json
+Each unit's highest id wins. That loses no change, because a writer takes an id above all that it
+can see, and leaves its mark, before it reads the database.
+"""
+
 import re
-import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
-from ..protocol.names import is_file, is_section, section_of_file
+from ..protocol.limits import Limits
+from ..protocol.names import check_section
 from ..protocol.values import instant
-from .blobs import ID, Blob, build_of, pack, started
-from .store import Damaged, Store
+from ..rendering.grid import Window
+from ..rendering.layouts import Layout, layout_from_json
+from ..rendering.naming import RenderedFile
+from ..rendering.units import Unit
+from .blobs import Blob
+from .ids import ID
 
-VERSION = 2
+VERSION = 3
 FOLDER = "manifests"
-FULL, PARTIAL, REFRESHED, UNPUBLISHED = "full", "partial", "refreshed", "unpublished"
-ANNOUNCED = "announced"
-# The kind and the folder of what a build writes first, and deletes when it ends.
-RUNNING = "running"
-_NAME = re.compile(rf"({ID})\.([a-z]+)\.json\.gzip").fullmatch
+# The source of a unit that holds the pages of several, and so can only be replaced with them all.
+MIXED = ""
+# By section and then by source, the layout of each share that is not one window, as JSON.
+Plan = dict[str, dict[str, Any]]
 
 
-@dataclass(frozen=True)
-class PublishedFile:
-    name: str
-    section: str
-    providers: list[str]
-    key_type: str
-    start: Any  # The range runs to the start of the provider's next file in the manifest.
-    count: int
-    size: int
-    lastmod: str | None
+@dataclass(frozen=True, kw_only=True)
+class StoredFile(RenderedFile):
     blob: Blob
-    # The pages of each provider, if there are several. Format 1 does not say.
-    shares: list[int] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "StoredFile":
+        window, blob = Window(*map(int, data["window"])), Blob(**data["blob"])
+        file = cls(**{**data, "window": window, "blob": blob})
+        if not all(type(each) is int for each in (file.spill, file.count, file.size, file.news)):
+            raise ValueError(f"the entry of {blob.stored!r} is invalid")
+        if file.lastmod is not None and not re.fullmatch("[-+:T0-9]+", file.lastmod):
+            raise ValueError(f"the date of {blob.stored!r} is invalid")
+        if file.lastmod:
+            instant(file.lastmod)
+        return file
 
 
 @dataclass(frozen=True)
-class Skipped:
-    """The bad rows of one job."""
+class StoredUnit:
+    """What a writer made of a unit. One with no id only says that its section exists."""
 
-    provider: str
-    section: str
-    start: Any
-    count: int
-    reasons: list[str]
+    id: str = ""
+    files: list[StoredFile] = field(default_factory=list)
+    # It stands for all that was made, so that a build can tell that the unit has not changed.
+    digest: str = ""
+    lane: int = 0
+    limits: Limits = field(default_factory=Limits)
+    has_keys: bool = False
+    keys_grow: bool = False
+    is_live: bool = False
+    skipped: int = 0
+    reasons: list[str] = field(default_factory=list)
+    # The labels of the models whose rows it lists, or last listed.
+    models: list[str] = field(default_factory=list)
 
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "StoredUnit":
+        files = list(map(StoredFile.from_json, data["files"]))
+        if not re.fullmatch(f"|{ID}", data["id"]) or type(data["lane"]) is not int:
+            raise ValueError("a unit is invalid")
+        return cls(**{**data, "files": files, "limits": Limits(**data["limits"])})
 
-@dataclass(frozen=True)
-class Patch:
-    """What the refresh `id` made of a provider's range of keys, or with no provider of a section.
-
-    `files` is None where there was no build to patch, but one was running.
-    """
-
-    id: str
-    section: str
-    provider: str = ""
-    key_type: str = ""
-    start: Any = None
-    stop: Any = None
-    files: list[PublishedFile] | None = None
-    skipped: list[Skipped] = field(default_factory=list)
+    @property
+    def is_blank(self) -> bool:
+        return not (self.files or self.is_live or self.skipped)
 
 
 @dataclass(frozen=True)
 class Manifest:
-    id: str
-    kind: str
-    finished: datetime
-    # The sections that a partial manifest replaces, with or without files.
-    sections: list[str] = field(default_factory=list)
-    live: list[str] = field(default_factory=list)
-    files: list[PublishedFile] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
-    # A refresh carries every patch that still counts, and the id of each provider's last
-    # refresh. So the earlier refresh manifests that it `absorbs` need not be read.
-    patches: list[Patch] = field(default_factory=list)
-    refreshed: dict[str, str] = field(default_factory=dict)
-    absorbs: list[str] = field(default_factory=list)
+    # These are by the id of the build that made the plan.
+    plans: dict[str, Plan] = field(default_factory=dict)
+    units: dict[str, dict[Unit, StoredUnit]] = field(default_factory=dict)
+    # The newest finished plan. If there is no plan of this id, the site is live.
+    served: str = ""
+    # By section, the last writer that took one of its names out of the index.
+    renamed: dict[str, str] = field(default_factory=dict)
+    newest_id: str = ""
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Manifest":
+        units = {
+            plan: {
+                Unit(check_section(section), source, Window(*window)): StoredUnit.from_json(stored)
+                for section, source, window, stored in entries
+            }
+            for plan, entries in data["units"].items()
+        }
+        ids = [*data["plans"], data["served"], data["newest_id"], *data["renamed"].values()]
+        if not all(re.fullmatch(f"|{ID}", each) for each in ids):
+            raise ValueError("an id is invalid")
+        return cls(data["plans"], units, data["served"], data["renamed"], data["newest_id"])
+
+    def to_json(self) -> dict[str, Any]:
+        units = {
+            plan: [[*unit, stored] for unit, stored in each.items()]
+            for plan, each in self.units.items()
+        }
+        return {**vars(self), "units": units}
+
+    def layout(self, plan: str, section: str, source: str) -> Layout:
+        data = self.plans.get(plan, {}).get(section, {}).get(source)
+        return layout_from_json(data) if data else Layout()
 
     @property
-    def name(self) -> str:
-        return f"{self.id}.{self.kind}.json.gzip"
-
-    @property
-    def all_files(self) -> list[PublishedFile]:
-        return self.files + [file for patch in self.patches for file in patch.files or ()]
-
-    @property
-    def stored_names(self) -> set[str]:
-        return {file.blob.stored for file in self.all_files}
+    def blobs(self) -> list[Blob]:
+        units = (stored for each in self.units.values() for stored in each.values())
+        return [file.blob for stored in units for file in stored.files]
 
 
-def list_manifests(store: Store, folder: str = FOLDER) -> list[tuple[str, str, str]]:
-    """The name, id and kind of each manifest, oldest first."""
-    matches = filter(None, map(_NAME, store.list(folder)))
-    return [(match[0], match[1], match[2]) for match in matches]
-
-
-def write_manifest(store: Store, manifest: Manifest) -> None:
-    record = {"version": VERSION, "base_url": store.site.base_url, **vars(manifest)}
-    del record["id"], record["kind"]
-    record["finished"] = manifest.finished.isoformat()
-    store.write(_path(manifest.name), pack(json.dumps(record, default=vars).encode()))
-
-
-def delete_manifest(store: Store, name: str) -> None:
-    store.delete(_path(name))
-
-
-def read_manifest(store: Store, name: str) -> Manifest:
-    data = store.read(_path(name))
-    build_id, kind = name.split(".")[:2]
-    try:
-        started(build_id)
-        # Gzip's checksum is what tells a whole manifest from one that is still being written.
-        record = json.loads(gzip.decompress(data))
-        if record["version"] not in (1, VERSION):
-            raise Damaged(
-                f"The manifest {name} has format {record['version']!r}, and this version of "
-                f"django_phil_sitemap reads formats 1 and {VERSION}."
-            )
-        if record["base_url"] != store.site.base_url:
-            raise ValueError("it is another site's")
-        return _manifest(build_id, kind, record)
-    except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError) as error:
-        raise Damaged(f"The manifest {name} is damaged ({error}).") from error
-
-
-def _path(name: str) -> str:
-    return f"{RUNNING if name.split('.')[1] == RUNNING else FOLDER}/{name}"
-
-
-def _manifest(build_id: str, kind: str, record: dict[str, Any]) -> Manifest:
-    if not all(map(is_section, record["sections"] + record["live"])):
-        raise ValueError("a section name is invalid")
-    return Manifest(
-        build_id,
-        kind,
-        instant(record["finished"]),
-        record["sections"],
-        record["live"],
-        [_file(each) for each in record["files"]],
-        [Skipped(**each) for each in record.get("skipped", ())],
-        [_patch(each) for each in record.get("patches", ())],
-        dict(record.get("refreshed", {})),
-        list(record.get("absorbs", ())),
-    )
-
-
-def _patch(record: dict[str, Any]) -> Patch:
-    files = record["files"] and [_file(each) for each in record["files"]]
-    skipped = [Skipped(**each) for each in record["skipped"]]
-    patch = Patch(**{**record, "files": files, "skipped": skipped})
-    if not (re.fullmatch(ID, patch.id) and is_section(patch.section)):
-        raise ValueError("a patch is invalid")
-    return patch
-
-
-def _file(record: dict[str, Any]) -> PublishedFile:
-    file = PublishedFile(**{**record, "blob": Blob(**record["blob"])})
-    if not build_of(file.blob.stored):
-        raise ValueError(f"{file.blob.stored!r} is not the name of one of our files")
-    valid = (
-        is_file(file.name)
-        and section_of_file(file.name) == file.section
-        and type(file.count) is type(file.size) is type(file.blob.keys_size) is int
-        and type(file.providers) is list
-        and re.fullmatch("[0-9a-f]{64}", file.blob.hash)
-        and (
-            file.lastmod is None
-            or (re.fullmatch("[-+:T0-9]+", file.lastmod) and instant(file.lastmod))
-        )
-    )
-    if not valid:
-        raise ValueError(f"the entry of {file.name!r} is invalid")
-    return file
+def merge(manifests: Iterable[Manifest]) -> Manifest:
+    """Plans that are older than the served one are dropped, with their units."""
+    manifests = list(manifests)
+    served = max((each.served for each in manifests), default="")
+    plans: dict[str, Plan] = {}
+    units: dict[str, dict[Unit, StoredUnit]] = {}
+    renamed: dict[str, str] = {}
+    for each in manifests:
+        plans.update((plan, layouts) for plan, layouts in each.plans.items() if plan >= served)
+        for plan, offered in each.units.items():
+            for unit, stored in offered.items():
+                if plan >= served and stored.id >= units.setdefault(plan, {}).get(unit, stored).id:
+                    units[plan][unit] = stored
+        for section, writer in each.renamed.items():
+            renamed[section] = max(writer, renamed.get(section, ""))
+    newest_id = max((each.newest_id for each in manifests), default="")
+    return Manifest(plans, units, served, renamed, newest_id)

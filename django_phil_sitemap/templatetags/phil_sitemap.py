@@ -1,7 +1,7 @@
 from django import template
 from django.utils.safestring import mark_safe
 
-from .. import serving
+from ..serving import files
 
 register = template.Library()
 
@@ -11,4 +11,4 @@ def sitemap_line(context: template.Context) -> str:
     """The "Sitemap:" line, for a project's own robots.txt template."""
     request = getattr(context, "request", None) or context.get("request")
     # A canonical address has no angle bracket or double quote, and robots.txt is not HTML.
-    return mark_safe(serving.sitemap_line(request))
+    return mark_safe(files.sitemap_line(request))

@@ -155,7 +155,7 @@ def test_a_built_site(seen):
     assert "Skipped rows: 1" in text(page) and "Odd, row 7" in text(page, "skipped")
     told = f"Failed 0 minutes ago. Pages accepted: 10,000. {MARKUP} Still to send: 2,500."
     assert told in text(seen["checked"])
-    assert "missing" in text(seen["checked"])
+    assert "sitemap-odd.xml is damaged" in text(seen["checked"])
 
 
 def test_the_filter_narrows_the_sections_and_their_total(seen):

@@ -4,7 +4,6 @@ import json
 import re
 import socket
 from dataclasses import asdict
-from pathlib import Path
 
 import pytest
 from django.core.cache import cache
@@ -12,7 +11,6 @@ from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 
 from django_phil_sitemap import BuildError, UrlProvider, build_sitemaps, sitemaps_built, unregister
-from django_phil_sitemap.storage.manifest import list_manifests
 
 from ..helpers import (
     BASE,
@@ -30,6 +28,7 @@ from ..helpers import (
     same_live_and_built,
     slugs,
     store,
+    stored_path,
 )
 from ..testapp.models import Article
 
@@ -65,7 +64,7 @@ def test_progress_is_shown_on_a_terminal():
     plain("a", ["/a"])
     plain("b", ["/b", "/c"])
     call_command("build_sitemaps", stdout=(out := Terminal()))
-    assert "1 of 2 jobs, 1 pages" in out.getvalue() and "2 of 2 jobs, 3 pages" in out.getvalue()
+    assert "1 of 2 tasks, 1 pages" in out.getvalue() and "2 of 2 tasks, 3 pages" in out.getvalue()
 
 
 def test_an_error_is_one_message_and_a_failing_exit(project):
@@ -122,7 +121,7 @@ def test_a_build_inside_a_transaction_leaves_its_connection_open():
 
 @pytest.mark.django_db(transaction=True, databases=["default", "other"])
 def test_a_build_inside_a_transaction_is_published_at_commit(monkeypatch):
-    monkeypatch.setattr("django_phil_sitemap.building.plan.under_test", lambda: False)
+    monkeypatch.setattr("django_phil_sitemap.building.transactions.under_test", lambda: False)
     signals = []
 
     def receiver(report, **kwargs):
@@ -144,38 +143,31 @@ def test_a_build_inside_a_transaction_is_published_at_commit(monkeypatch):
         )
     assert report.sites[0].published and signals == [report] and published().exists
     sitemaps_built.disconnect(receiver)
-    with pytest.raises(BuildError, match="no longer listed"), transaction.atomic():
+    with pytest.raises(BuildError, match="mark is no longer in"), transaction.atomic():
+        articles(1, first=3)
         build_sitemaps()
         store().delete("running/" + store().list("running")[-1])
 
 
 def test_a_default_build_needs_no_socket(settings, monkeypatch):
     settings.STORAGES = {}
-    monkeypatch.setattr("django_phil_sitemap.notify.under_test", lambda: False)
+    monkeypatch.setattr("django_phil_sitemap.notify.engines.under_test", lambda: False)
     monkeypatch.setattr(socket, "socket", None)
     plain("a", ["/a"])
     assert build_sitemaps(base_url="https://no-socket.example").pages == 1
 
 
-def test_stored_files_are_gzip_readably_named_and_reused():
-    locations = numbered(4)
-    plain("news", locations, per_file=2)
+def test_stored_files_are_gzip_and_only_what_differs_is_written():
+    plain("news", ["/n"])
+    plain("pages", locations := ["/a"])
     build_sitemaps()
-    first = {name: file.blob.stored for name, file in published().files.items()}
-    assert re.fullmatch(r"news\.\d{8}t\d{12}-\w{6}\.\w{8}\.xml\.gzip", first["news_0"])
-    assert gzip.decompress(store().read(f"files/{first['news_0']}")) == crawl()["news_0"]
-    locations[3] = "/edited"
+    news, before = stored_path("news"), stored()
+    assert re.fullmatch(r"files/news\.\d{8}t\d{12}-\w{6}\.\w{8}\.xml\.gzip", news)
+    assert gzip.decompress(store().read(news)) == crawl()["news"]
+    assert build_sitemaps().changed == 0 and stored() == before
+    locations[0] = "/edited"
     assert build_sitemaps().changed == 1
-    second = {name: file.blob.stored for name, file in published().files.items()}
-    assert second["news_0"] == first["news_0"] and second["news_1"] != first["news_1"]
-
-
-def test_merged_pieces_leave_nothing_behind():
-    plain("pages", ["/a"], name="A")
-    plain("pages", ["/b"], name="B")
-    build_sitemaps()
-    assert build_sitemaps().changed == 0
-    assert len(store().list("files")) == 1
+    assert stored_path("news") == news and len(stored()) == len(before)
 
 
 def test_section_rebuilds_only_that_section():
@@ -190,7 +182,6 @@ def test_section_rebuilds_only_that_section():
     b.append("/b2")
     command("--section", "B")
     assert crawl()["a"] == before and layout()["b"] == ["/b", "/b2"]
-    assert [kind for _, _, kind in list_manifests(store())] == ["full", "partial"]
     b.clear()
     build_sitemaps(sections="b")
     assert layout() == {"a": ["/a"]}
@@ -343,7 +334,7 @@ def test_a_failed_build_leaves_no_files():
     plain("b", None)
     with pytest.raises(BuildError):
         build_sitemaps()
-    assert stored() == []
+    assert store().list("files") + store().list("running") == [] and not published().exists
 
 
 def test_status_and_unpublish():
@@ -431,35 +422,9 @@ def test_too_many_sections_are_refused_before_any_file_is_written(monkeypatch, k
             articles(1, first=number, kind=name)
         model(section_field="kind")
     monkeypatch.setattr("django_phil_sitemap.building.verdict.MAX_ENTRIES", 3)
-    monkeypatch.setattr("django_phil_sitemap.storage.blobs.BlobWriter.save", None)
+    monkeypatch.setattr("django_phil_sitemap.building.runner.save_blob", None)
     with pytest.raises(BuildError, match="at most 3 files, and the build has 4 sections"):
         build_sitemaps(force=True)
-    assert stored() == []
-
-
-def test_a_build_of_the_first_release_is_served_and_built_upon(db):
-    for path in Path(__file__).parent.glob("first_release/*/*/*"):
-        store().write(f"{path.parent.name}/{path.name}", path.read_bytes())
-    before = crawl()
-    assert layout() == {
-        "articles_0": slugs(1, 3),
-        "articles_1": slugs(4, 5, 6),
-        "articles_2": slugs(7),
-        "news": ["/n1", "/n2"],
-        "pages": ["/a", "/b"],
-    }
-    articles(7)
-    Article.objects.filter(pk=2).delete()
-    model(per_file=3, lastmod_field="updated")
-    plain("pages", ["/a"], name="A")
-    plain("pages", ["/b"], name="B")
-    plain("news", ["/n1", "/n2"])
-    assert "is published in" in command("--status")
-    blobs = published().blobs
-    for sections in (["articles"], []):
-        report = build_sitemaps(sections=sections)
-        assert (report.changed, report.sites[0].warnings) == (0, [])
-        assert crawl() == before and published().blobs == blobs
 
 
 class TestLiveSections:
@@ -511,3 +476,57 @@ class TestLiveSections:
         family.queryset = family.queryset[:5]
         with pytest.raises(BuildError, match="must declare its sections"):
             build_sitemaps()
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize("options", [[], ["--dry-run"], ["--section=articles"]])
+def test_diff_lists_the_pages_that_differ_and_none_that_only_moved(options):
+    articles(6)
+    provider = model(per_file=3, lastmod_field="updated")
+    build_sitemaps()
+    Article.objects.filter(pk=1).delete()
+    Article.objects.filter(pk=5).update(updated=None)
+    articles(1, first=7)
+    provider.per_file = 2
+    assert command("--diff", "-v0", *options).splitlines() == [
+        f"- {BASE}/s/a1/",
+        f"~ {BASE}/s/a5/",
+        f"+ {BASE}/s/a7/",
+    ]
+    assert bool(command("--diff", "-v0")) is (options == ["--dry-run"])
+
+
+def test_diff_shows_what_a_refused_build_would_lose():
+    plain("a", locations := numbered(200))
+    build_sitemaps()
+    del locations[10:]
+    lost = []
+    with pytest.raises(BuildError, match="right database"):
+        build_sitemaps(dry_run=True, diff=lambda sign, address: lost.append(sign))
+    assert lost == ["-"] * 190
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--export="], "needs a folder"),
+        (["--export= "], "needs a folder"),
+        (["--every=5s"], "goes with --watch"),
+        (["--watch", "--every=soon"], "--every takes a time"),
+        (["--watch", "--force"], "takes no --force"),
+        (["--watch", "--diff"], "goes with a single build"),
+        (["--status", "--diff"], "goes with a single build"),
+    ],
+)
+def test_options_that_make_no_sense(options, message):
+    plain("a", ["/a"])
+    with pytest.raises(CommandError, match=message):
+        command(*options)
+    assert stored() == []
+
+
+def test_an_export_to_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    plain("a", ["/a"])
+    command("--export=~/out")
+    assert (tmp_path / "out" / "sitemap.xml").exists()

@@ -1,11 +1,13 @@
 """Builds that overlap, and clean-up. One build runs inside another's provider, to fix the order."""
 
+import sys
 from datetime import datetime, timedelta
 
 import pytest
 import time_machine
 
 from django_phil_sitemap import BuildError, UrlProvider, build_sitemaps
+from django_phil_sitemap.building.build import Build
 from django_phil_sitemap.storage.cleanup import clean_up
 
 from ..helpers import UTC, command, layout, numbered, pages, plain, provider, published, store
@@ -85,20 +87,6 @@ def test_a_long_build_beside_a_section_every_quarter_of_an_hour(site, clock):
     assert len(store().list("files")) == 3 and store().list("running") == []
 
 
-def test_clean_up_spares_what_a_long_build_reuses(site, clock):
-    reused = published().files["a"].blob.stored
-    site["meanwhile"] = [
-        lambda: edit(site, "a", "/a2"),
-        build_sitemaps,
-        lambda: clock.shift(HOURS),
-        build_sitemaps,
-        lambda: stored.extend(store().list("files")),
-    ]
-    stored = []
-    assert "started later is already published" in command()
-    assert reused in stored and pages() == ["/a2", "/b1", "/z"]
-
-
 def test_a_build_whose_clock_is_behind_a_running_one_still_wins(site, clock):
     site["meanwhile"] = [
         lambda: clock.shift(-timedelta(minutes=10)),
@@ -110,6 +98,7 @@ def test_a_build_whose_clock_is_behind_a_running_one_still_wins(site, clock):
 
 
 def test_a_build_of_over_a_day_is_refused(site, clock):
+    edit(site, "a", "/a2")
     site["meanwhile"] = [lambda: clock.shift(timedelta(hours=25))]
     with pytest.raises(BuildError, match="over a day"):
         build_sitemaps()
@@ -123,7 +112,7 @@ def test_a_clock_that_is_behind_still_publishes(site, clock):
 
 
 @pytest.mark.parametrize("sections", [[], ["news"]], ids=["full", "partial"])
-def test_old_parts_leave_the_index_at_once_and_storage_later(clock, sections):
+def test_old_parts_leave_the_index_and_the_storage_at_once(clock, sections):
     plain("news", locations := numbered(6), per_file=2)
     build_sitemaps()
     foreign = ["files/notes.txt", "manifests/notes.json.gzip", "sitemap.xml"]
@@ -133,40 +122,45 @@ def test_old_parts_leave_the_index_at_once_and_storage_later(clock, sections):
     del locations[1:]
     build_sitemaps(sections=sections)
     assert layout() == {"news": ["/p/0"]}
-    clock.shift(timedelta(minutes=59))
-    clean_up(store())
-    assert len(store().list("files")) == 5
-    clock.shift(timedelta(minutes=2))
-    clean_up(store())
     assert len(store().list("files")) == 2
     assert layout() == {"news": ["/p/0"]}
     assert [store().read(name) for name in foreign] == [b"theirs"] * 3
 
 
-def test_partial_manifests_do_not_pile_up(site, clock):
+def test_manifests_do_not_pile_up(site, clock):
     for number in range(6):
         edit(site, "ab"[number % 2], f"/{number}")
         build_sitemaps(sections=["ab"[number % 2]])
         clock.shift(HOURS)
     clean_up(store())
-    assert (len(store().list("manifests")), len(store().list("files"))) == (3, 3)
+    assert (len(store().list("manifests")), len(store().list("files"))) == (1, 3)
     assert pages() == ["/4", "/5", "/z"]
 
 
-def test_a_killed_builds_file_is_never_reused_and_goes_in_the_end(site, clock):
-    half = f"a.{datetime.now(UTC):%Y%m%dt%H%M%S%f}-abcdef.01234567.xml.gzip"
-    store().write(f"files/{half}", b"\x1f\x8b")
+def test_a_killed_builds_file_goes_once_its_mark_has_expired(site, clock, monkeypatch):
+    edit(site, "a", "/a2")
+    site["meanwhile"] = [sys.exit]
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Build, "abandon", lambda self: None)
+        build_sitemaps()
+    edit(site, "a", "/a1")
     clock.shift(HOURS)
     build_sitemaps()
-    assert half in store().list("files") and pages()[0] == "/a1"
+    assert len(store().list("files")) == 4 and pages()[0] == "/a1"
     clock.shift(timedelta(days=1))
     build_sitemaps()
-    assert half not in store().list("files")
+    assert len(store().list("files")) == 3 and store().list("running") == []
 
 
-def test_unpublishing_frees_the_files_after_the_grace(site, clock):
-    command("--unpublish")
-    assert len(store().list("files")) == 3
-    clock.shift(HOURS)
-    command("--unpublish")
-    assert store().list("files") == []
+def test_a_later_build_that_found_no_change_still_wins(site):
+    edit(site, "a", "/a2")
+    site["meanwhile"] = [lambda: edit(site, "a", "/a1"), build_sitemaps]
+    assert "started later is already published" in command()
+    assert pages()[0] == "/a1" and len(store().list("files")) == 3
+
+
+def test_unpublishing_frees_the_files_and_outranks_a_running_build(site):
+    edit(site, "a", "/a2")
+    site["meanwhile"] = [lambda: command("--unpublish")]
+    build_sitemaps()
+    assert not published().exists and store().list("files") == []

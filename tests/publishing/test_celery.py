@@ -67,7 +67,7 @@ def test_the_command_builds_the_same_bytes(queued, app):
     live = crawl()
     assert "Queued https://example.com" in command("--celery")
     assert published().exists and crawl() == live
-    assert len(store().list("files")) == 4 and store().list("running") == []
+    assert len(store().list("files")) == 5 and store().list("running") == []
 
 
 def test_jobs_and_the_callback_can_be_delivered_twice(queued):
@@ -76,7 +76,7 @@ def test_jobs_and_the_callback_can_be_delivered_twice(queued):
     results = run([*reversed(jobs), jobs[0]])
     assert publish_build(results, *last)["published"]
     assert not publish_build(results, *last)["published"]
-    with pytest.raises(BuildError, match="no longer listed"):
+    with pytest.raises(BuildError, match="mark is no longer in"):
         run(jobs[:1])
     assert len(store().list("manifests")) == 1 and crawl() == live
 
@@ -115,7 +115,7 @@ def test_a_job_that_never_ends_is_started_three_times(queued, monkeypatch):
 
 
 def test_no_message_grows_with_the_site(queued, monkeypatch):
-    monkeypatch.setattr(tasks, "MOST_TASKS", 2)
+    monkeypatch.setattr(tasks, "MOST_MESSAGES", 2)
     live = crawl()
     jobs, last = queue()
     results = run(jobs)
@@ -159,7 +159,7 @@ def test_a_storage_that_depends_on_the_tenant_is_only_used_as_one(queued, settin
     tasks.refresh_sitemaps("testapp.Article", [1])
     assert "is published in" in command("--status")
     assert "is now rendered live" in command("--unpublish")
-    assert len(list(tmp_path.glob("example.com/*/manifests/*"))) == 4
+    assert len(list(tmp_path.glob("example.com/*/manifests/*"))) == 1
 
 
 def test_a_site_with_only_live_sections_has_no_jobs():

@@ -62,15 +62,15 @@ def test_an_export_that_starts_late_writes_the_newer_build(tmp_path):
 def test_a_slow_export_does_not_undo_a_newer_one(tmp_path, monkeypatch):
     plain("pages", locations := ["/old"], per_file=1)
     build_sitemaps()
-    halfway, newer_is_done, read_file = threading.Event(), threading.Event(), exporting.read_file
+    halfway, newer_is_done, write = threading.Event(), threading.Event(), exporting._replace
 
     def slow_once(*args):
         if not halfway.is_set():
             halfway.set()
             newer_is_done.wait(0.3)
-        return read_file(*args)
+        return write(*args)
 
-    monkeypatch.setattr(exporting, "read_file", slow_once)
+    monkeypatch.setattr(exporting, "_replace", slow_once)
     with ThreadPoolExecutor(1) as thread:
         older = thread.submit(export, store(), published(), tmp_path / "out")
         halfway.wait(5)

@@ -19,7 +19,7 @@ from django.db import OperationalError, connection
 
 from django_phil_sitemap import BuildError, build_sitemaps
 from django_phil_sitemap.memo import forget_everything
-from django_phil_sitemap.storage import published as published_module
+from django_phil_sitemap.storage import recent
 
 from ..helpers import (
     UTC,
@@ -33,6 +33,7 @@ from ..helpers import (
     plain,
     published,
     store,
+    stored_path,
 )
 from ..kill_builds import kill_builds
 
@@ -102,7 +103,7 @@ def test_the_nth_storage_call_fails_for_every_n(site, calls, when, sections):
             finished, calls.fail_at = len(calls.made) < n, None
             forget_everything()
             assert pages() in ([new] if "Published" in said else [old, new])
-            assert finished or "No space left on device" in said
+            assert "Published" in said or "No space left on device" in said
             build_sitemaps()
             assert pages() == new
         if finished:
@@ -122,7 +123,7 @@ def test_the_nth_storage_call_fails_for_every_n(site, calls, when, sections):
 )
 def test_a_damaged_file(site, damage):
     whole = crawl()
-    name = "files/" + published().files["news_1"].blob.stored
+    name = stored_path("news_1")
     overwrite(name, damage(store().read(name)))
     for suffix, headers in [
         ("xml", {}),
@@ -153,44 +154,67 @@ BAD_MANIFESTS = {
     "empty": (lambda data: b"", "is damaged"),
     "garbage": (lambda data: b"garbage", "is damaged"),
     "not a record": (lambda data: gzip.compress(b"[]"), "is damaged"),
-    "newer": (edited(lambda r: r.update(version=3)), "has format 3"),
+    "newer": (edited(lambda r: r.update(version=4)), "has format 4"),
     "other site": (edited(lambda r: r.update(base_url="https://b.example")), "another site's"),
-    "bad section": (edited(lambda r: r.update(live=["<"])), "is damaged"),
-    "bad name": (edited(lambda r: r["files"][0].update(name="../x")), "is damaged"),
-    "bad date": (edited(lambda r: r["files"][0].update(lastmod="2026-01-01<12:00")), "is damaged"),
-    "outside": (edited(lambda r: r["files"][0]["blob"].update(stored="../../x")), "not the name"),
+    "bad section": (edited(lambda r: first_unit(r).__setitem__(0, "../x")), "is damaged"),
+    "bad date": (edited(lambda r: first_file(r).update(lastmod="2026-01-01<12:00")), "is damaged"),
+    "outside": (edited(lambda r: first_file(r)["blob"].update(stored="../../x")), "not the name"),
 }
 
 
+def first_unit(record):
+    return record["units"][record["served"]][0]
+
+
+def first_file(record):
+    return first_unit(record)[3]["files"][0]
+
+
+def manifest_path():
+    (name,) = store().list("manifests")
+    return f"manifests/{name}"
+
+
 @pytest.mark.parametrize("kind", BAD_MANIFESTS)
-@pytest.mark.parametrize("earlier", [True, False], ids=["with an earlier build", "alone"])
-def test_a_bad_manifest(site, kind, earlier):
+def test_a_bad_manifest_is_a_503_until_the_next_build_mends_it(site, kind):
     damage, message = BAD_MANIFESTS[kind]
-    old = pages()
-    if earlier:
-        site.append("/new")
-        build_sitemaps()
-    name = "manifests/" + published().manifests[0].name
-    overwrite(name, damage(store().read(name)))
-    if earlier:
-        assert pages() == old
-    else:
-        get("/sitemap.xml", 503)
+    overwrite(manifest_path(), damage(store().read(manifest_path())))
+    get("/sitemap.xml", 503)
     assert message in command()
-    assert pages() == [*site, "/a", "/b"]
-    with time_machine.travel(datetime.now(UTC) + timedelta(days=2)):
-        assert message not in command()
-    assert len(store().list("manifests")) == 2 and len(store().list("files")) == 4
+    assert pages() == [*site, "/a", "/b"] and message not in command()
+    assert len(store().list("manifests")) == 1 and len(store().list("files")) == 5
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_torn_manifest_harms_nothing_and_the_next_build_removes_it(is_first):
+    plain("a", ["/a"])
+    if not is_first:
+        build_sitemaps()
+    name = f"{datetime.now(UTC):%Y%m%dt%H%M%S%f}-abcdef.01234567.json.gzip"
+    overwrite(f"manifests/{name}", b"\x1f")
+    assert pages() == ["/a"]
+    assert "is damaged" in command()
+    assert pages() == ["/a"] and "is damaged" not in command()
+
+
+def test_a_manifest_that_is_misread_costs_no_file(site, monkeypatch):
+    storage = storages["sitemaps"]
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "open", lambda path: ContentFile(b""))
+        with pytest.raises(BuildError):
+            build_sitemaps()
+    forget_everything()
+    assert published().exists and pages() == [*site, "/a", "/b"]
 
 
 def test_with_no_manifest_the_site_is_live_again(site):
-    overwrite("manifests/" + published().manifests[0].name, None)
+    overwrite(manifest_path(), None)
     site.append("/new")
     assert "/new" in pages()
 
 
 def test_a_storage_that_is_down_leaves_the_index_last_read(site, calls, monkeypatch):
-    monkeypatch.setattr(published_module._recent, "seconds", 0)
+    monkeypatch.setattr("django_phil_sitemap.serving.files.FRESH_FOR", 0)
     index, tag = get("/sitemap.xml").content, get("/sitemap-news_0.xml")["ETag"]
     calls.fail_at = 1
     with time_machine.travel(datetime.now(UTC) + timedelta(days=2)):
@@ -211,7 +235,7 @@ def test_requests_share_one_wait_for_the_storage(site, monkeypatch, has_read, st
 
     if has_read:
         get("/sitemap.xml")
-        published_module.show_at_once(store().site)
+        recent.recent(store().site).note_change()
     monkeypatch.setattr(type(storages["sitemaps"]), "listdir", listdir)
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(get, ["/sitemap.xml"] * 8, [status] * 8))
@@ -234,7 +258,7 @@ def test_a_folder_that_is_wiped_during_a_build_fails_it(site, folders, sections)
         if done == jobs:
             wipe(folders)
 
-    with pytest.raises(BuildError, match="missing"):
+    with pytest.raises(BuildError, match=r"missing|no longer in"):
         build_sitemaps(sections=sections, progress=progress)
     assert set(store().list("manifests")) <= set(before)
 
@@ -289,7 +313,7 @@ def test_room_for_two_and_a_half_builds_is_enough(monkeypatch):
 
 
 def test_serving_lists_nothing_per_request_and_a_304_reads_nothing(site, calls, monkeypatch):
-    monkeypatch.setattr(published_module._recent, "seconds", 600)
+    monkeypatch.setattr("django_phil_sitemap.serving.files.FRESH_FOR", 600)
     names = ["sitemap.xml", "sitemap-news_0.xml", "sitemap-news_0.txt.gz", "sitemap-news.rss"]
     tags = {name: get(f"/{name}")["ETag"] for name in names}
     calls.made = []
@@ -298,7 +322,7 @@ def test_serving_lists_nothing_per_request_and_a_304_reads_nothing(site, calls, 
     get("/sitemap.xml")
     assert calls.made == []
     get("/sitemap-news_1.xml")
-    published_module._recent.forget(store().site)
+    recent.recent(store().site).note_change()
     get("/sitemap.xml")
     assert calls.made == ["open", "listdir"]
 

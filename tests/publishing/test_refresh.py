@@ -2,13 +2,16 @@ import gzip
 import os
 import random
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
+from functools import partial
+from itertools import count
 
 import pytest
 import time_machine
 from django.contrib.sitemaps import GenericSitemap, Sitemap
+from django.core.files.storage import storages
 from django.db import transaction
-from django.test import TestCase
 
 from django_phil_sitemap import (
     BuildError,
@@ -16,13 +19,12 @@ from django_phil_sitemap import (
     refresh_sitemaps,
     register_contrib_sitemaps,
     sitemap_status,
+    unregister,
 )
-from django_phil_sitemap.building import refresh as refresh_module
-from django_phil_sitemap.building.build import Build
-from django_phil_sitemap.building.plan import Options, Ticket
+from django_phil_sitemap.building.build import Build, BuildState
+from django_phil_sitemap.building.options import BuildOptions
 from django_phil_sitemap.building.refresh import Refresh
-from django_phil_sitemap.storage import cleanup
-from django_phil_sitemap.storage.published import read_file
+from django_phil_sitemap.storage.cleanup import clean_up
 from django_phil_sitemap.storage.store import Store
 
 from ..helpers import (
@@ -39,6 +41,7 @@ from ..helpers import (
     paths,
     plain,
     published,
+    refresh,
     slugs,
     store,
 )
@@ -53,15 +56,6 @@ ROWS = {
     "pair": lambda rng: PairPage(shelf=rng.randrange(9), place=f"p{rng.getrandbits(24)}"),
     "family": lambda rng: Article(slug=f"a{rng.getrandbits(40)}", kind=rng.choice("xxxyyz")),
 }
-
-
-def refresh(*args, **options):
-    """Commits as far as a test can, and raises what a refresh at commit would log."""
-    with TestCase.captureOnCommitCallbacks() as callbacks:
-        report = refresh_sitemaps(*args, **options)
-    for callback in callbacks:
-        callback()
-    return report
 
 
 def rename(pk, slug):
@@ -96,7 +90,7 @@ def test_parts_are_appended_and_emptied_and_a_build_keeps_them():
         "articles_2": slugs(7, 8, 9),
         "articles_3": slugs(10),
     }
-    assert build_sitemaps().changed == 0 and not published().patches
+    assert build_sitemaps().changed == 0
 
 
 def test_every_provider_of_the_model_its_parent_or_its_child_on_every_site(settings):
@@ -119,23 +113,6 @@ def test_every_provider_of_the_model_its_parent_or_its_child_on_every_site(setti
     before = store().list("manifests")
     assert not refresh(Category, [1]).sites[0].published
     assert store().list("manifests") == before and store().list("running") == []
-
-
-def test_a_contrib_class_whose_items_are_a_list():
-    class Listed(Sitemap):
-        def items(self):
-            return list(Article.objects.all())
-
-    articles(1)
-    plain("other", ["/"])
-    register_contrib_sitemaps({"old": Listed})
-    build_sitemaps()
-    assert not refresh(Category, 1).sections
-    rename(1, "new")
-    assert layout()["old"] == ["/s/new/"]
-    Article.objects.all().delete()
-    refresh(Article, 1)
-    assert pages() == ["/"]
 
 
 def test_a_row_that_moves_leaves_its_old_section():
@@ -168,9 +145,10 @@ def test_of_many_sections_only_those_that_hold_or_held_a_row_are_rendered(per_fi
     assert rendered(1) == "w"
     assert rendered(99) == ""
     # The same page from another row.
-    Article.objects.filter(pk=15).update(id=20)
-    assert build_sitemaps().changed == 0
-    assert rendered(20) == "y"
+    Article.objects.filter(pk=16).delete()
+    Article.objects.filter(pk=15).update(id=16)
+    build_sitemaps()
+    assert rendered(16) == "y"
     served = get(locs(crawl()["index"])[0], accept_encoding="gzip").content
     assert gzip.decompress(served).endswith(b"</urlset>\n")
 
@@ -203,11 +181,12 @@ def test_a_row_that_moves_on_while_its_last_move_is_being_published():
     model(section_field="kind")
     build_sitemaps()
     Article.objects.filter(pk=1).update(kind="y")
-    first = Build(Ticket(BASE, Options()), Refresh(Article, [1]))
-    results = list(map(first.run, first.plan()))
+    first = steps(Refresh(BuildState(BASE, BuildOptions()), {Article: [1]}))
+    for _ in range(3):
+        next(first)
     Article.objects.filter(pk=1).update(kind="z")
     refresh(Article, 1)
-    first.finish(results)
+    list(first)
     assert layout() == {"articles-x": slugs(2), "articles-y": slugs(3), "articles-z": slugs(1, 4)}
 
 
@@ -232,17 +211,6 @@ def test_bad_rows_are_weighed_against_all_of_the_providers():
         refresh(Article, articles(9, first=33, slug="not a slug"))
 
 
-def test_a_refresh_that_is_refused_leaves_no_files():
-    articles(300)
-    model()
-    build_sitemaps()
-    before = store().list("files")
-    Article.objects.filter(pk__gt=5).delete()
-    with pytest.raises(BuildError, match="right database"):
-        refresh(Article, 6)
-    assert store().list("files") == before and store().list("running") == []
-
-
 def test_a_skipped_row_that_had_no_file_is_forgotten_once_it_is_mended():
     articles(6)
     articles(1, first=7, slug="not a slug")
@@ -251,17 +219,6 @@ def test_a_skipped_row_that_had_no_file_is_forgotten_once_it_is_mended():
     assert sitemap_status()[0].skipped == 1
     rename(7, "mended")
     assert sitemap_status()[0].skipped == 0
-
-
-def test_only_its_own_rows_excuse_a_great_loss():
-    keys = [row.pk for row in articles(300)]
-    model()
-    build_sitemaps()
-    Article.objects.all().delete()
-    with pytest.raises(BuildError, match="articles from 300 to 0"):
-        refresh(Article, [1])
-    refresh(Article, keys)
-    assert not published().files
 
 
 @pytest.mark.parametrize(
@@ -303,7 +260,7 @@ def test_it_runs_at_commit_and_then_only_logs_a_failure(caplog):
 @pytest.mark.django_db(transaction=True, databases=["default", "other"])
 @pytest.mark.parametrize("inner", ["default", "other"])
 def test_it_waits_for_a_transaction_on_another_database(monkeypatch, inner):
-    monkeypatch.setattr("django_phil_sitemap.building.plan.under_test", lambda: False)
+    monkeypatch.setattr("django_phil_sitemap.building.transactions.under_test", lambda: False)
     rows = Article.objects.using("other")
     row = rows.create(slug="a1")
     model(queryset=rows)
@@ -325,66 +282,17 @@ def test_a_refresh_can_export(tmp_path):
     assert paths((tmp_path / "out" / "sitemap-articles.xml").read_bytes()) == slugs(2)
 
 
-def test_many_refreshes_leave_reading_and_storage_bounded(monkeypatch):
-    monkeypatch.setattr(cleanup, "REFRESHES_KEPT", 2)
-    articles(6)
-    model(per_file=3)
-    build_sitemaps()
-    rename(1, "first")
-    stale = published().files["articles_0"]
-    for number in range(30):
-        rename(number % 6 + 1, f"v{number}")
-        assert len(store().list("manifests")) <= 6 and len(store().list("files")) <= 8
-    assert stale.blob.stored not in store().list("files")
-    assert read_file(store(), stale) == read_file(store(), published().files["articles_0"])
-    reads, read = [], Store.read
-    monkeypatch.setattr(Store, "read", lambda *args: reads.append(args) or read(*args))
-    assert len(published().patches) == 2 and len(reads) == 2
-    with time_machine.travel(datetime.now(UTC) + timedelta(hours=2)):
-        build_sitemaps()
-    with time_machine.travel(datetime.now(UTC) + timedelta(hours=4)):
-        cleanup.clean_up(store())
-    assert len(store().list("manifests")) == 1 and len(store().list("files")) == 2
-    assert pages() == [f"/s/v{number}/" for number in range(24, 30)]
-
-
-def test_a_table_that_rolls_over_keeps_few_patches(monkeypatch):
-    monkeypatch.setattr(refresh_module, "SPARE_PATCHES", 0)
-    articles(6)
-    model(per_file=2)
-    build_sitemaps()
-    for first in range(1, 40, 2):
-        Article.objects.filter(pk__lt=first + 2).delete()
-        refresh(Article, [first, first + 1, *articles(2, first=first + 6)])
-        assert len(published().patches) <= 13
-    assert pages() == slugs(*range(41, 47))
-
-
-def test_a_damaged_refresh_gives_way_to_the_one_before():
-    articles(1)
-    model()
-    build_sitemaps()
-    rename(1, "first")
-    rename(1, "second")
-    name = f"manifests/{published().refreshes[0].name}"
-    store().delete(name)
-    store().write(name, b"garbage")
-    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=2)):
-        assert "is damaged" in sitemap_status()[0].damage[0]
-        assert pages() == ["/s/first/"]
-        assert "is damaged" in command()
-    assert pages() == ["/s/second/"]
-
-
 def steps(build):
     """A build that stops after each step, so that others can run in between."""
     results = []
-    jobs = build.plan()
+    tasks = build.step(build.plan)
     yield
-    for job in jobs:
-        results.append(build.run(job))
+    for task in tasks:
+        results.append(build.step(partial(build.run, task)))
         yield
-    build.finish(results)
+    made = build.step(partial(build.judge, results))
+    yield
+    build.step(partial(build.publish, made))
     assert [each for each in build.report.warnings if "started later" not in each] == []
 
 
@@ -392,13 +300,15 @@ def overlap(rng, kind, turns):
     """Changes, their refreshes and builds, interleaved at random and with clocks that disagree."""
     rows = [ROWS[kind](rng) for _ in range(12)]
     table = type(rows[0])
-    table.objects.bulk_create(rows)
+    for row in rows:
+        row.save()
     field = "kind" if kind == "family" else None
     model(queryset=table.objects.all(), per_file=3, section_field=field)
     running = []
 
-    def start(refresh=None, **options):
-        build = Build(Ticket(BASE, Options(force=True, **options)), refresh)
+    def start(rows=None, **options):
+        state = BuildState(BASE, BuildOptions(force=True, **options))
+        build = Refresh(state, rows) if rows else Build(state)
         running.append((steps(build), timedelta(seconds=rng.randrange(-20, 20))))
 
     def change():
@@ -411,8 +321,9 @@ def overlap(rng, kind, turns):
             row.slug, row.kind = other.slug, other.kind
             row.save()
         else:
-            rows.append(row := table.objects.bulk_create([ROWS[kind](rng)])[0])
-        start(Refresh(table, [row.pk]))
+            rows.append(row := ROWS[kind](rng))
+            row.save()
+        start({table: [row.pk]})
 
     def advance():
         build, skew = each = rng.choice(running)
@@ -432,8 +343,8 @@ def overlap(rng, kind, turns):
         else:
             advance()
         if rng.random() < 0.1:
-            cleanup.clean_up(store())
-            assert all(read_file(store(), file) for file in published().files.values())
+            clean_up(store())
+            assert all(file.packed(store()) for file in published().files.values())
     while running:
         advance()
     assert published().exists
@@ -442,23 +353,208 @@ def overlap(rng, kind, turns):
 
 @pytest.mark.parametrize("kind", ROWS)
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_SEEDS", 1))))
-def test_refreshes_and_builds_that_overlap_lose_no_change(monkeypatch, kind, seed):
-    monkeypatch.setattr(cleanup, "REFRESHES_KEPT", 1)
+def test_refreshes_and_builds_that_overlap_lose_no_change(kind, seed):
     overlap(random.Random(f"{kind} {seed}"), kind, turns=60)
 
 
-@pytest.mark.parametrize("case", ["first", "repack", "new section", "was live"])
-def test_a_build_that_read_a_row_before_it_changed_catches_up(case):
-    articles(8, kind="x")
-    provider = model(per_file=3, section_field="kind", live=case == "was live")
-    if case != "first":
+class Listed(Sitemap):
+    def items(self):
+        return list(Article.objects.order_by("pk"))
+
+
+class Paged(Listed):
+    """Like Mezzanine's, it has a list and a get_urls() of its own."""
+
+    limit = 2
+
+    def get_urls(self, **options):
+        return super().get_urls(**options)
+
+
+@pytest.mark.parametrize(
+    "case", ["first", "changed", "recut", "new section", "was live", "list", "paged"]
+)
+def test_a_withdrawn_row_never_returns_at_whichever_step_of_a_build_its_refresh_falls(
+    monkeypatch, case
+):
+    storage, calls = storages["sitemaps"], []
+
+    def counted(call):
+        def wrapper(*args):
+            calls.append(call)
+            if len(calls) == step:
+                Article.objects.filter(pk=5).delete()
+                refresh(Article, 5)
+            return call(*args)
+
+        return wrapper
+
+    provider = model(per_file=2, section_field="kind")
+    if case in ("list", "paged"):
+        unregister(provider)
+        register_contrib_sitemaps({"old": Listed if case == "list" else Paged})
+    for name in ("save", "listdir", "delete"):
+        monkeypatch.setattr(storage, name, counted(getattr(storage, name)))
+    for turn in count(1):
+        step, provider.per_file, provider.live = None, 2, case == "was live"
+        command("--unpublish")
+        Article.objects.all().delete()
+        articles(5, kind="x")
+        if case not in ("first", "list", "paged"):
+            build_sitemaps()
+        provider.per_file, provider.live = 3 if case == "recut" else 2, False
+        Article.objects.filter(pk=5).update(
+            slug="secret", kind="y" if case == "new section" else "x"
+        )
+        calls.clear()
+        step = turn
         build_sitemaps()
-    provider.live = False
-    Article.objects.filter(pk=1).delete()
-    Article.objects.filter(pk=5).update(kind="y" if case == "new section" else "x")
-    build = Build(Ticket(BASE, Options(repack=case == "repack")))
-    results = list(map(build.run, build.plan()))
-    Article.objects.filter(pk=5).delete()
-    refresh(Article, [5, *articles(1, first=9, kind="z")])
-    build.finish(results)
-    assert sorted(pages()) == slugs(2, 3, 4, 6, 7, 8, 9) and not published().misfits
+        if len(calls) < turn:
+            break
+        step = None
+        assert published().exists and pages() == slugs(1, 2, 3, 4), turn
+    assert turn > 10
+
+
+def test_it_is_not_refused_for_what_it_lost():
+    articles(250)
+    model()
+    build_sitemaps()
+    Article.objects.filter(pk__gt=100).delete()
+    refresh(Article, 250)
+    assert len(pages()) == 100
+
+
+def test_many_refreshes_leave_one_manifest_and_no_spare_file():
+    articles(20)
+    model(per_file=2)
+    build_sitemaps()
+    for key in range(1, 21):
+        rename(key, f"v{key}")
+    assert [len(store().list(each)) for each in ("manifests", "files", "running")] == [1, 10, 0]
+    assert pages() == [f"/s/v{key}/" for key in range(1, 21)]
+
+
+def test_a_table_that_rolls_over_does_not_keep_its_emptied_units():
+    articles(130)
+    model(per_file=1)
+    build_sitemaps()
+    Article.objects.filter(pk__lte=125).delete()
+    for _ in range(2):
+        build_sitemaps(force=True)
+    assert len(published().units) == 5
+
+
+def test_another_worker_serves_a_part_that_was_just_added_or_replaced(monkeypatch):
+    articles(4)
+    model(per_file=2)
+    build_sitemaps()
+    crawl()
+    # This process now hears of no change, as if another had made it.
+    monkeypatch.setattr("django_phil_sitemap.storage.recent.Recent.note_change", lambda self: None)
+    monkeypatch.setattr("django_phil_sitemap.serving.files.FRESH_FOR", 600)
+    refresh(Article, articles(1, first=5))
+    assert paths(get("/sitemap-articles_2.xml").content) == slugs(5)
+    rename(1, "new")
+    assert paths(get("/sitemap-articles_0.xml").content) == ["/s/new/", "/s/a2/"]
+
+
+def test_unknown_names_share_their_listings_of_the_storage(monkeypatch):
+    plain("pages", ["/"])
+    build_sitemaps()
+    crawl()
+    listings, listing = [], Store.list
+    monkeypatch.setattr(Store, "list", lambda *args: listings.append(args) or listing(*args))
+    with ThreadPoolExecutor(16) as threads:
+        list(threads.map(get, [f"/sitemap-n{n}.xml" for n in range(32)], [404] * 32))
+    assert 1 <= len(listings) <= 16
+
+
+def test_a_killed_refresh_slows_the_others_only_for_minutes():
+    for number, kind in enumerate("wxyz", 1):
+        articles(1, first=number, kind=kind)
+    model(section_field="kind")
+    build_sitemaps()
+    next(steps(Refresh(BuildState(BASE, BuildOptions()), {Article: [1]})))
+    assert len(rename(2, "first").sections) == 4
+    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=9)):
+        assert len(rename(2, "second").sections) == 1 and store().list("running") == []
+
+
+class ToReplica:
+    def db_for_read(self, model, **hints):
+        return "other"
+
+    def db_for_write(self, model, **hints):
+        return "default"
+
+
+@pytest.mark.django_db(databases=["default", "other"])
+@pytest.mark.parametrize(("using", "expected"), [(None, slugs(2)), ("other", slugs(1, 2))])
+def test_it_reads_where_the_router_writes(settings, using, expected):
+    Article.objects.using("other").bulk_create(articles(2))
+    settings.DATABASE_ROUTERS = [ToReplica()]
+    model(queryset=Article.objects.using(using).filter(kind=None))
+    build_sitemaps()
+    Article.objects.filter(pk=1).update(kind="hidden")
+    refresh(Article, 1)
+    assert pages() == expected
+
+
+@pytest.mark.django_db(transaction=True, databases=["default", "other"])
+@pytest.mark.parametrize("home", ["default", "other"])
+@pytest.mark.parametrize("order", [("default", "other"), ("other", "default")])
+def test_it_runs_though_a_transaction_on_another_database_rolls_back(home, order):
+    rows = Article.objects.using(home)
+    row = rows.create(slug="a1")
+    model(queryset=rows)
+    build_sitemaps()
+    with transaction.atomic(order[0]):
+        with transaction.atomic(order[1]):
+            rows.update(slug="a2")
+            refresh_sitemaps(Article, row.pk)
+            transaction.set_rollback(order[1] != home, order[1])
+        transaction.set_rollback(order[0] != home, order[0])
+    assert pages() == slugs(2)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_refreshes_of_one_transaction_become_one():
+    seen = []
+    articles(4)
+    model(per_file=2, get_location=lambda self, obj: seen.append(obj.pk) or f"/s/{obj.slug}/")
+    model("Texts", section="texts", queryset=TextPage.objects.all())
+    build_sitemaps()
+    seen.clear()
+    with transaction.atomic():
+        with transaction.atomic():
+            refresh_sitemaps(Article, 3)
+            transaction.set_rollback(True)
+        Article.objects.filter(pk=1).delete()
+        reports = [refresh_sitemaps(Article, key) for key in (1, 2, 2)]
+        reports.append(refresh_sitemaps(TextPage, TextPage.objects.create(pk="a")))
+    assert seen == [2] and {report.changed for report in reports} == {2}
+    assert pages() == [*slugs(2, 3, 4), "/k/a/"]
+
+
+@pytest.mark.parametrize("sitemap", [Listed, Paged])
+def test_a_list_is_refreshed_by_the_models_that_it_had_when_it_was_built(sitemap):
+    articles(1)
+    plain("other", ["/"])
+    register_contrib_sitemaps({"old": sitemap})
+    build_sitemaps()
+    rename(1, "new")
+    assert layout()["old"] == ["/s/new/"]
+    Article.objects.all().delete()
+    assert not refresh(Article, 1).sites[0].warnings and pages() == ["/"]
+    refresh(Article, articles(1, first=2))
+    assert layout()["old"] == slugs(2)
+
+
+def test_a_model_that_nothing_lists_is_a_warning_and_renders_nothing(monkeypatch, caplog):
+    articles(1)
+    register_contrib_sitemaps({"old": Paged})
+    build_sitemaps()
+    monkeypatch.setattr(Paged, "get_urls", lambda *args, **options: 1 / 0)
+    (warning,) = refresh(Category, 1).sites[0].warnings
+    assert "testapp.Category" in warning and "--watch" in warning and warning in caplog.text

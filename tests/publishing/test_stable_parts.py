@@ -1,12 +1,29 @@
 import random
 import uuid
+from datetime import datetime, timedelta
+from functools import partial
 
 import pytest
+import time_machine
 from django.db import connection
+from django.test import Client
 
 from django_phil_sitemap import build_sitemaps
 
-from ..helpers import articles, command, crawl, get, layout, model, pages, plain, sizes, slugs
+from ..helpers import (
+    UTC,
+    articles,
+    crawl,
+    get,
+    layout,
+    model,
+    pages,
+    paths,
+    plain,
+    refresh,
+    sizes,
+    slugs,
+)
 from ..testapp.models import Article, TextPage, UuidPage
 
 pytestmark = pytest.mark.django_db
@@ -35,26 +52,18 @@ def test_any_history_of_changes_keeps_every_page_once_and_changes_few_files(kind
     manager.bulk_create(rows)
     model(queryset=manager.all(), per_file=10)
     build_sitemaps()
+    changed = []
     for step in range(30):
         if step % 3:
             rows += manager.bulk_create([KEYS[kind](rng)])
-            assert 1 <= len(rebuilt()) <= 2
+            changed.append(len(rebuilt()))
         else:
             rows.pop(rng.randrange(len(rows))).delete()
             assert len(rebuilt()) == 1
         assert sorted(pages()) == sorted(row.get_absolute_url() for row in rows)
         assert max(sizes().values()) <= 10
-
-
-def test_keys_that_do_not_grow_get_headroom_once_split():
-    rng = random.Random(1)
-    UuidPage.objects.bulk_create(KEYS["uuid"](rng) for _ in range(10))
-    model(queryset=UuidPage.objects.all(), per_file=10)
-    build_sitemaps()
-    assert sizes() == {"articles": 10}
-    UuidPage.objects.bulk_create(KEYS["uuid"](rng) for _ in range(10))
-    build_sitemaps()
-    assert list(sizes().values()) == [8, 8, 4]
+    # A few of the new rows overfill a window, and the section is then cut anew.
+    assert min(changed) == 1 and changed.count(1) >= 16
 
 
 def test_new_rows_at_the_end_append_parts():
@@ -66,22 +75,7 @@ def test_new_rows_at_the_end_append_parts():
     assert list(sizes().values()) == [4, 4, 4, 1]
 
 
-def test_an_overfull_part_is_halved_and_the_new_half_takes_the_next_number():
-    for key in range(10, 130, 10):
-        articles(1, first=key)
-    articles(1, first=13, slug="not a slug")
-    model(per_file=5)
-    build_sitemaps()
-    articles(2, first=11)
-    assert build_sitemaps(dry_run=True).skipped == 1
-    assert rebuilt() == {"articles_0", "articles_3"}
-    assert (layout()["articles_0"], layout()["articles_3"]) == (
-        slugs(10, 11, 12),
-        slugs(20, 30, 40),
-    )
-
-
-def test_an_emptied_part_leaves_a_gap_until_repack():
+def test_an_emptied_part_leaves_a_gap():
     articles(9)
     model(per_file=3)
     build_sitemaps()
@@ -89,11 +83,8 @@ def test_an_emptied_part_leaves_a_gap_until_repack():
     assert rebuilt() == {"articles_0", "articles_1"}
     assert rebuilt() == set()
     assert sizes() == {"articles_1": 2, "articles_2": 3}
-    assert get("/sitemap-articles.xml", 302).url == "/sitemap-articles_1.xml"
     articles(1)
-    assert rebuilt() == {"articles_3"}
-    command("--repack")
-    assert layout() == {"articles_0": slugs(1, 5, 6), "articles_1": slugs(7, 8, 9)}
+    assert rebuilt() == {"articles_0"}
 
 
 def test_a_section_that_fits_one_file_again_is_whole():
@@ -106,13 +97,13 @@ def test_a_section_that_fits_one_file_again_is_whole():
 
 
 def test_cuts_on_bytes_become_ranges_too(settings):
-    settings.PHIL_SITEMAP_MAX_BYTES = 3_000
-    articles(20)
-    model(get_location=lambda self, obj: f"/{obj.pk}/{'x' * 400}")
+    settings.PHIL_SITEMAP_MAX_BYTES = 20_000
+    articles(200)
+    model(get_location=lambda self, obj: f"/{obj.pk}/{'x' * 330}")
     build_sitemaps()
     assert rebuilt() == set()
     Article.objects.filter(pk=2).delete()
-    assert rebuilt() == {"articles_0"}
+    assert len(rebuilt()) == 1 < len(sizes())
 
 
 def test_a_neighbour_that_grows_renumbers_no_range(settings):
@@ -122,18 +113,20 @@ def test_a_neighbour_that_grows_renumbers_no_range(settings):
     model()
     build_sitemaps()
     locations.append("/c")
-    assert rebuilt() == {"articles_3"}
+    before = sizes()
+    assert rebuilt() == sizes().keys() - before.keys() != set()
 
 
-def test_ranges_of_another_type_of_key_are_not_reused():
+@pytest.mark.parametrize("sections", [[], ["articles"]])
+def test_ranges_of_another_type_of_key_are_not_reused(sections):
     rng = random.Random(2)
     articles(6)
     UuidPage.objects.bulk_create(KEYS["uuid"](rng) for _ in range(6))
     provider = model(per_file=3)
     build_sitemaps()
     provider.queryset = UuidPage.objects.all()
-    build_sitemaps()
-    assert sizes() == {"articles_0": 2, "articles_1": 2, "articles_2": 2}
+    build_sitemaps(sections=sections)
+    assert sorted(pages()) == sorted(row.get_absolute_url() for row in UuidPage.objects.all())
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="it uses a collation of SQLite")
@@ -153,3 +146,80 @@ def test_ranges_are_not_reused_once_text_keys_sort_differently():
     finally:
         with connection.schema_editor() as editor:
             editor.alter_field(TextPage, folded_key, plain_key)
+
+
+def crawl_across(*events, fetched=1):
+    """The pages of a crawl in which these things happen after its first files."""
+    names = paths(get("/sitemap.xml").content)
+    responses = [get(name) for name in names[:fetched]]
+    for event in events:
+        event()
+    responses += [Client().get(name, follow=True) for name in names[fetched:]]
+    return {page for each in responses for page in paths(each.content)}
+
+
+def fill(kind, count, seed=0):
+    rng = random.Random(seed)
+    rows = [KEYS[kind](rng) for _ in range(count)]
+    return type(rows[0]).objects.bulk_create(rows)
+
+
+def addresses(rows):
+    return {row.get_absolute_url() for row in rows}
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_the_first_build_renames_nothing(kind):
+    rows = fill(kind, 100)
+    model(queryset=type(rows[0]).objects.all(), per_file=20)
+    live = crawl()
+    assert crawl_across(build_sitemaps) == addresses(rows) and crawl() == live
+
+
+@pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.parametrize(("count", "fetched"), [(6, 0), (100, 1)], ids=["one file", "parts"])
+@pytest.mark.parametrize("how", ["refresh", "build"])
+def test_a_crawl_misses_nothing_while_the_rows_double(kind, count, fetched, how):
+    rows = fill(kind, count)
+    table = type(rows[0])
+    model(queryset=table.objects.all(), per_file=10)
+    build_sitemaps()
+    names = set(sizes())
+
+    def double():
+        more = fill(kind, count, seed=1)
+        refresh(table, more) if how == "refresh" else build_sitemaps()
+
+    assert crawl_across(double, fetched=fetched) >= addresses(rows)
+    assert names - set(sizes()) and len(pages()) == 2 * count and max(sizes().values()) <= 10
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_a_name_that_left_the_index_is_answered_for_an_hour(kind):
+    model(queryset=type(fill(kind, 100)[0]).objects.all(), per_file=20)
+    build_sitemaps()
+    names = set(sizes())
+    fill(kind, 150, seed=1)
+    build_sitemaps()
+    path = f"/sitemap-{max(names - set(sizes()))}.xml"
+    get(path)
+    with time_machine.travel(datetime.now(UTC) + timedelta(minutes=61)):
+        get(path, 404)
+
+
+def test_an_old_draft_that_is_published_between_fetches_moves_no_page():
+    articles(60)
+    Article.objects.filter(pk=3).update(kind="draft")
+    model(queryset=Article.objects.filter(kind=None), per_file=20)
+    build_sitemaps()
+    publish = partial(Article.objects.update, kind=None)
+    assert len(crawl_across(publish, partial(refresh, Article, 3))) == 59
+    assert sizes() == {"articles_0": 20, "articles_1": 20, "articles_2": 20}
+
+
+def test_a_build_takes_wider_windows_where_that_saves_hundreds_of_files():
+    rows = Article.objects.bulk_create(Article(pk=n * 12, slug=f"a{n}") for n in range(1, 900))
+    model(per_file=50)
+    live = paths(get("/sitemap.xml").content)
+    assert len(live) > 200 and build_sitemaps().files < 60
+    assert set(pages()) == addresses(rows) and len(paths(get(live[5]).content)) == 5

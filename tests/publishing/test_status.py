@@ -50,7 +50,8 @@ def test_the_cheap_mode_reads_no_file_and_runs_no_provider():
     (site,) = sitemap_status(thorough=False)
     assert (site.sections[0].pages, site.problems) == (1, [])
     (site,) = sitemap_status()
-    assert "missing" in site.damage[0] and "ZeroDivisionError" in site.error
+    assert site.damage[0].startswith("https://example.com/sitemap-a.xml is damaged")
+    assert "Run build_sitemaps" in site.damage[0] and "ZeroDivisionError" in site.error
 
 
 def test_each_section_has_its_own_age():
@@ -111,8 +112,7 @@ def test_a_storage_that_is_down_is_data(monkeypatch):
 
 
 @pytest.mark.django_db
-def test_skipped_rows_are_those_of_what_is_published(monkeypatch):
-    monkeypatch.setattr("django_phil_sitemap.building.build._REASONS_KEPT", 2)
+def test_skipped_rows_are_those_of_what_is_published():
     articles(2)
     articles(3, first=3, slug="not a slug")
     model(per_file=3)

@@ -114,4 +114,4 @@ def test_new_files_reach_the_disk_together_and_before_their_manifest(local, monk
     monkeypatch.setattr(store_module, "_sync", lambda path: events.append(Path(path).parent.name))
     plain("pages", ["/a", "/b", "/c"], per_file=1)
     build_sitemaps(progress=lambda *_: events.append("rendered"))
-    assert events == ["running", "rendered", "files", "files", "files", "manifests"]
+    assert events == ["manifests", "rendered", "files", "files", "files", "manifests"]

@@ -20,9 +20,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from django_phil_sitemap import UrlProvider, build_sitemaps, memo, register_contrib_sitemaps
-from django_phil_sitemap.protocol.names import Place
-from django_phil_sitemap.rendering import sharing
-from django_phil_sitemap.sources import windows
+from django_phil_sitemap.protocol.names import PartNumber
+from django_phil_sitemap.rendering import keeping
 
 from ..helpers import (
     NOON,
@@ -222,18 +221,32 @@ def test_the_index_lists_no_page_of_a_class_that_opts_out(rows):
 
 @given(st.integers(0, 999), st.integers(-20, 128), st.integers(), st.integers(0, 99_999))
 def test_a_number_says_its_place(lane, level, window, spill):
-    assert Place.of((place := Place(lane, level, window, spill)).number) == place
+    assert PartNumber.of((place := PartNumber(lane, level, window, spill)).number) == place
 
 
-@pytest.mark.parametrize("queryset", [Article.objects, UuidPage.objects, TextPage.objects])
-def test_a_made_up_number_costs_at_most_a_file(queryset, monkeypatch):
-    articles(30)
-    seen = counting(queryset=queryset.all(), per_file=10)
-    monkeypatch.setattr(windows, "MAX_ENTRIES", 10)
-    places = [(0, 128, 0, 0), (0, 90, -7, 3), (0, -20, 10**30, 0), (0, 899, 0, 0), (7, 0, 0, 0)]
-    for number in [*(Place(*place).number for place in places), 10**12 - 1, 10**59]:
+@pytest.mark.parametrize("kind", ["dense", "uuid4", "text"])
+def test_a_made_up_number_costs_at_most_three_files(kind):
+    rng, seen = random.Random(kind), []
+    make = {**KEYS, "text": lambda rng: TextPage(str(rng.random()))}[kind]
+    rows = list({row.pk: row for row in (make(rng) for _ in range(200))}.values())
+    manager = type(rows[0]).objects
+    manager.bulk_create(rows)
+    model(queryset=manager.all(), per_file=10, get_images=lambda self, obj: seen.append(obj.pk))
+    parts = [(0, 128, 0, 0), (0, 129, 0, 0), (0, 10, 0, 0), (0, 128, 0, 2), (0, 0, 1, 0)]
+    parts += [(0, 90, -7, 3), (0, -20, 10**30, 0), (0, 899, 0, 0), (7, 0, 0, 0)]
+    costs = []
+    for number in [*(PartNumber(*part).number for part in parts), 10**12 - 1, 10**59]:
+        seen.clear()
         assert Client().get(f"/sitemap-articles_{number}.xml").status_code in (200, 404)
-    assert len(set(seen)) <= 10
+        costs.append(len(seen))
+    assert max(costs) == 30
+
+
+def test_a_section_just_over_one_file_is_rendered_once_for_its_bare_name():
+    articles(12, first=8)
+    seen = counting(per_file=10)
+    assert paths(get("/sitemap-articles.xml").content) == slugs(*range(8, 20))
+    assert seen == list(range(8, 20))
 
 
 @pytest.mark.parametrize("kind", ["rss", "atom"])
@@ -292,8 +305,8 @@ def test_a_built_index_lists_exactly_a_live_sections_files(caplog):
 
 @pytest.fixture
 def production(monkeypatch):
-    monkeypatch.setattr(sharing, "under_test", lambda: False)
-    monkeypatch.setattr(sharing, "_SLOW", 0.1)
+    monkeypatch.setattr(keeping, "under_test", lambda: False)
+    monkeypatch.setattr(keeping, "SLOW_SECONDS", 0.1)
 
 
 def sleepy(locations, seconds=0.15, **members):
@@ -334,8 +347,8 @@ def test_unknown_names_do_not_each_run_a_slow_provider(production):
 def test_nothing_else_is_remembered(production, settings, monkeypatch, why):
     settings.DEBUG = why == "debug"
     settings.PHIL_SITEMAP_MAX_AGE = 0 if why == "no max-age" else 300
-    monkeypatch.setattr(sharing, "under_test", lambda: why == "tests")
-    monkeypatch.setattr(sharing, "_SLOW", 60 if why == "quick" else 0)
+    monkeypatch.setattr(keeping, "under_test", lambda: why == "tests")
+    monkeypatch.setattr(keeping, "SLOW_SECONDS", 60 if why == "quick" else 0)
     sleepy(locations := ["/a"], seconds=0)
     assert pages() == ["/a"]
     locations.append("/b")
@@ -343,8 +356,8 @@ def test_nothing_else_is_remembered(production, settings, monkeypatch, why):
 
 
 def test_a_stream_too_large_to_keep_is_still_served(production, monkeypatch):
-    monkeypatch.setattr(sharing, "_ROOM", 900)
-    monkeypatch.setattr(sharing, "_SLOW", 0)
+    monkeypatch.setattr(keeping, "ROOM", 900)
+    monkeypatch.setattr(keeping, "SLOW_SECONDS", 0)
     plain("pages", numbered(12), per_file=2)
     assert pages() == numbered(12)
 

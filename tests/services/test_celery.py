@@ -37,7 +37,7 @@ HASHES = """
     from django_phil_sitemap.storage.store import Store
     from django_phil_sitemap.sites.resolver import current_site
     files = read_published(Store(current_site())).files
-    print(*(name + file.blob.hash for name, file in files.items()))
+    print(*(name + file.tag for name, file in files.items()))
 """
 
 

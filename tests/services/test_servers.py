@@ -23,14 +23,11 @@ APPLICATION = """
     from django.core.wsgi import get_wsgi_application
     wsgi, asgi = get_wsgi_application(), get_asgi_application()
 """
-# A short grace, so that clean-up really deletes files during the crawl.
 BUILDS = """
-import datetime, os, sys, time, django
+import os, sys, time, django
 django.setup()
 from django.db import connection
 from django_phil_sitemap import build_sitemaps
-from django_phil_sitemap.storage import cleanup
-cleanup.GRACE = datetime.timedelta(seconds=6)
 version = 0
 while not os.path.exists("stop"):
     version += 1

@@ -9,18 +9,16 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import timedelta
 
 import pytest
 from django.core.files.storage import storages
 
 from django_phil_sitemap import BuildError, build_sitemaps
 from django_phil_sitemap.memo import forget_everything
-from django_phil_sitemap.storage import cleanup
 from django_phil_sitemap.storage.store import Damaged, StorageFault
 
 from ..conftest import s3_storage
-from ..helpers import command, crawl, get, numbered, pages, plain, published, store
+from ..helpers import command, crawl, get, numbered, pages, plain, published, store, stored_path
 from ..project import free_port
 from . import file_servers
 from .file_servers import PASSWORD, USER
@@ -162,10 +160,9 @@ def test_the_life_of_a_build(line, monkeypatch):
     store().write("files/theirs.txt", b"theirs")
     store().write("files/deeper/theirs.txt", b"theirs")
     assert build_sitemaps(sections=["news"]).changed == 1
-    assert pages() == locations and len(store().list("files")) == 5
-    monkeypatch.setattr(cleanup, "GRACE", timedelta(0))
+    assert pages() == locations and len(store().list("files")) == 4
     assert build_sitemaps().changed == 0
-    named = {file.blob.stored for file in published().files.values()}
+    named = {blob.stored for _, blob in published().blobs()}
     assert set(store().list("files")) == {*named, "theirs.txt"}
     assert len(store().list("manifests")) == 1 and pages() == locations
     command("--unpublish")
@@ -175,7 +172,7 @@ def test_the_life_of_a_build(line, monkeypatch):
 def test_a_missing_file_costs_that_file_until_the_next_build(line):
     plain("news", locations := numbered(4), per_file=2)
     build_sitemaps()
-    name = "files/" + published().files["news_0"].blob.stored
+    name = stored_path("news_0")
     store().delete(name)
     store().delete(name)
     with pytest.raises(Damaged, match="it is missing"):
@@ -191,7 +188,7 @@ def test_an_outage_never_looks_like_no_build_and_passes(line, no_retries, caplog
     plain("news", locations := ["/built"])
     build_sitemaps()
     locations[:] = ["/live"]
-    name = "files/" + published().files["news"].blob.stored
+    name = stored_path("news")
     line.cut()
     forget_everything()
     for call, argument in [(store().list, "manifests"), (store().read, name)] * 2:

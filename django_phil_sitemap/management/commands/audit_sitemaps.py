@@ -9,8 +9,8 @@ from django.core.management.base import BaseCommand, CommandError
 
 from ...audit.auditor import AuditOptions, audit_sites
 from ...audit.findings import ERROR, WARNING, Audit
-from ...building import chosen_sites, one_error
-from ...storage.report import BuildError
+from ...building.options import chosen_sites, one_error
+from ...report import BuildError
 
 
 class Command(BaseCommand):

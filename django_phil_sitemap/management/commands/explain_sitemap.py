@@ -10,8 +10,8 @@ from django.utils.translation import gettext as _
 from ...audit.entries import fields_of
 from ...audit.explain import Explanation, explain_address
 from ...audit.findings import printable
-from ...building import one_error
-from ...storage.report import BuildError
+from ...building.options import one_error
+from ...report import BuildError
 
 
 class Command(BaseCommand):

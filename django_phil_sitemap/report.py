@@ -8,6 +8,9 @@ from django.dispatch import Signal
 sitemaps_built = Signal()
 
 
+_NAMES_SHOWN = 20
+
+
 @dataclass
 class SectionReport:
     name: str
@@ -34,6 +37,9 @@ class SiteReport:
     dropped_values: list[str] = field(default_factory=list)
     # How each provider was read, and what kept it from a faster way.
     methods: dict[str, str] = field(default_factory=dict)
+    # How many queries each provider made, and the lines of code whose queries grow with the rows.
+    queries: dict[str, int] = field(default_factory=dict)
+    repeated_queries: dict[str, dict[str, int]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
@@ -77,3 +83,9 @@ class BuildError(Exception):
     """A build did not finish. `report` says what became of each site."""
 
     report: "Report | None" = None
+
+
+def some_of(names: list[str]) -> str:
+    """A list for a message, which says so if it is cut short."""
+    shown, more = ", ".join(names[:_NAMES_SHOWN]), len(names) - _NAMES_SHOWN
+    return f"{shown}, and {more:,} more" if more > 0 else shown

@@ -1,0 +1,170 @@
+"""The one way to render a unit: a window of one source's share of a section."""
+
+import io
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, groupby
+from operator import itemgetter
+from typing import Any, Generic, NamedTuple
+
+from ..protocol.errors import InvalidSitemap
+from ..protocol.limits import Limits
+from ..protocol.splitter import B, Nowhere, OpenFile, Splitter
+from ..protocol.writer import Entries, bare_lines
+from ..providers.log import RowLog
+from ..sources.base import Job, Sink
+from .grid import WHOLE, Grid, Window
+from .layouts import GridLayout, Layout
+from .naming import RenderedFile
+from .overflow import Load, by_window, narrower_windows
+from .renderer import Renderer
+from .shares import Share
+from .spool import Spool
+
+
+class Unit(NamedTuple):
+    section: str
+    source: str
+    window: Window
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The rows of one unit, or of all the units that one run of a stream gives."""
+
+    job: Job
+    window: Window = WHOLE
+    # The grid into which it spills, unless it has none or cannot overflow.
+    grid: Grid | None = None
+
+    @classmethod
+    def of(cls, share: Share, layout: Layout, window: Window) -> "Selection":
+        grid = layout.grid if isinstance(layout, GridLayout) else share.grid
+        if window.level == 0 and (grid == share.grid and share.is_bounded):
+            grid = None
+        if window != WHOLE and not isinstance(layout, GridLayout):
+            grid = None
+        return cls(share.job(*layout.bounds(window) or ()), window, grid)
+
+
+class UnitRenderer(Generic[B]):
+    """Writes each file into a `new_body()`, and passes it to `keep` as soon as it is whole."""
+
+    def __init__(
+        self,
+        renderer: Renderer,
+        selection: Selection,
+        new_body: Callable[[], B],
+        keep: Callable[[str, RenderedFile, B], object],
+    ) -> None:
+        self._renderer = renderer
+        self._selection = selection
+        self._source = renderer.source(selection.job.provider)
+        self._new_body = new_body
+        self._keep = keep
+
+    def render(self, tolerance: int | None = None, watch: Sink | None = None) -> RowLog:
+        """`watch` is shown the pages on their way."""
+        job, grid = self._selection.job, self._selection.grid
+        load = Load(self._source.limits)
+        # The first section streams into its files, unless those depend on its load.
+        streaming: dict[str, Splitter[B]] = {}
+
+        def sink(section: str, entries: Entries) -> None:
+            if watch:
+                watch(section, entries)
+            if grid:
+                load.add(entries)
+            elif not streaming:
+                streaming[section] = self._files_of(section, self._selection.window)
+            if section in streaming:
+                streaming[section].add(entries)
+            elif entries.locs:
+                spool.add(section, entries)
+
+        with closing(Spool()) as spool, self._renderer.reading(job, tolerance) as log:
+            self._source.read(job, sink)
+            for splitter in streaming.values():
+                splitter.finish()
+            for section in spool.sections:
+                if grid:
+                    self._write_on_grid(section, grid, load, partial(spool.batches, section))
+                else:
+                    self._files_of(section, WHOLE).finish(spool.batches(section))
+        return log
+
+    def _write_on_grid(
+        self, section: str, grid: Grid, load: Load, batches: Callable[[], Iterable[Entries]]
+    ) -> None:
+        window = self._selection.window
+        if not load.fits:
+            windows = narrower_windows(grid, window, self._source.limits, batches())
+            for narrower, pairs in groupby(by_window(grid, windows, batches()), itemgetter(0)):
+                self._files_of(section, narrower).finish(batch for _, batch in pairs)
+            return
+        first, last = (grid.window_at(grid.point(k), 0) for k in (load.first_key, load.last_key))
+        if window == WHOLE and first == last and not grid.has_uuids:
+            window = first  # It is this live part, should it have to share a split section.
+        self._files_of(section, window, is_counted=False).finish(batches())
+
+    def _files_of(self, section: str, window: Window, is_counted: bool = True) -> "Splitter[B]":
+        """A whole share's files are counted as windows, and any other window's as its spills."""
+        numbers = count()
+
+        def keep(file: OpenFile[B]) -> None:
+            named, spill = window, next(numbers)
+            if window == WHOLE and is_counted:
+                named, spill = Window(0, spill), 0
+            elif (spill or file.is_full) and self._is_between_edges:
+                spill += 1  # Spill 0 goes on meaning all of the window.
+            measures = RenderedFile(named, spill, file.count, file.size, file.news, file.lastmod)
+            self._keep(section, measures, file.body)
+
+        too_large = partial(_report_too_large, self._source.pages.log)
+        return Splitter(self._new_body, self._renderer.head, self._source.limits, keep, too_large)
+
+    @property
+    def _is_between_edges(self) -> bool:
+        return self._source.by_key and not self._selection.grid
+
+
+def render_as_one_file(renderer: Renderer, job: Job) -> OpenFile[io.BytesIO] | None:
+    """All of a job's pages, for a name that an index listed when they were fewer.
+
+    To pass `per_file` is better than to lose pages, and so is to list them with only their dates.
+    A file that `is_full` has had to leave some out even so.
+    """
+    limits = Limits(size=renderer.source(job.provider).limits.size)
+    files: list[OpenFile[Any]] = []
+    bare: list[Entries] = []
+
+    def sink(section: str, entries: Entries) -> None:
+        bare.append(Entries(entries.locs, (), entries.lastmods))
+        if not files:
+            splitter.add(entries)
+
+    with renderer.reading(job) as log:
+        too_large = partial(_report_too_large, log)
+        splitter = Splitter(io.BytesIO, renderer.head, limits, files.append, too_large)
+        renderer.source(job.provider).read(job, sink)
+        splitter.finish()
+    if len(files) > 1:
+        files.clear()
+        batches = (batch._replace(entries=bare_lines(batch)) for batch in bare)
+        Splitter(io.BytesIO, renderer.head, limits, files.append, too_large).finish(batches)
+    return files[0] if files else None
+
+
+def measure(renderer: Renderer, selection: Selection) -> list[RenderedFile]:
+    files: list[RenderedFile] = []
+    UnitRenderer(renderer, selection, Nowhere, lambda _, file, body: files.append(file)).render()
+    return files
+
+
+def _report_too_large(log: RowLog, key: Any, error: InvalidSitemap, is_listed: bool) -> None:
+    if is_listed:
+        log.drop("", error)
+    else:
+        log.skip(key, error)
