@@ -1,48 +1,31 @@
 """What the admin page shows: a site's status, or one of its files."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.apps import apps
 from django.contrib.admin.utils import quote
-from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest
 from django.urls import NoReverseMatch, reverse
 
-from .. import BuildError, InvalidSitemap, sitemap_status
 from ..audit.entries import fields_of
 from ..audit.explain import explain_among
+from ..audit.reading import xml_of
 from ..audit.rows import Row
 from ..building.options import one_error
-from ..building.status import SectionStatus
+from ..protocol.errors import InvalidSitemap
 from ..protocol.names import is_file
 from ..protocol.parsing import read_batches
+from ..report import BuildError
 from ..serving.files import SiteFiles
 from ..sites.context import as_site
 from ..sites.resolver import UnknownSite, site_at
 from ..sites.site import Site
 from .access import visible_sites
+from .lists import page_of
+from .status import status_context
 
 Context = dict[str, Any]
-_ROWS_PER_PAGE = 100
-_FEW_SECTIONS = 10
-_FILES_SHOWN = 10
-_PROBLEMS_SHOWN = 20
-
-
-class Shortened(NamedTuple):
-    """A list whose end is folded away."""
-
-    shown: list[Any]
-    rest: list[Any]
-
-    @classmethod
-    def of(cls, items: list[Any], length: int) -> "Shortened":
-        return cls(items[:length], items[length:])
-
-    @property
-    def total(self) -> int:
-        return len(self.shown) + len(self.rest)
 
 
 def screen_for(request: HttpRequest) -> tuple[str, Context]:
@@ -56,57 +39,18 @@ def screen_for(request: HttpRequest) -> tuple[str, Context]:
             if "file" in request.GET:
                 return "file", {**context, **_file(request, site_at(chosen))}
             explanation = _explanation(request, chosen, urls)
-            return "status", {**context, **_status(request, site_at(chosen)), **explanation}
+            return "status", {**context, **status_context(request, site_at(chosen)), **explanation}
     except (BuildError, UnknownSite) as error:
         return "base", {"failure": str(error)}
 
 
-def _status(request: HttpRequest, site: Site) -> Context:
-    # The check reads every file and runs every provider, so it waits to be asked for.
-    is_checked = "check" in request.GET
-    (status,) = sitemap_status(base_url=site.base_url, thorough=is_checked)
-    if not (status.built or status.error or is_checked):  # Only its providers know a live site.
-        (status,) = sitemap_status(base_url=site.base_url)
-    wanted = request.GET.get("q", "").strip().lower()
-    sections = [each for each in status.sections if wanted in each.name]
-    files = {each.name: _file_names(site, each, status.problems) for each in sections}
-    page = Paginator(sections, _ROWS_PER_PAGE).get_page(request.GET.get("p"))
-    return {
-        "status": status,
-        "is_checked": is_checked,
-        "problems": Shortened.of(status.problems, _PROBLEMS_SHOWN),
-        "skipped": status.skipped,
-        "skipped_rows": status.skipped_rows,
-        "page": page,
-        "sections": [(each, Shortened.of(files[each.name], _FILES_SHOWN)) for each in page],
-        "wanted": wanted,
-        "has_filter": len(status.sections) > _FEW_SECTIONS or bool(wanted),
-        "total_pages": sum(each.pages or 0 for each in sections),
-        "has_uncounted": any(each.pages is None for each in sections),
-        "total_files": sum(map(len, files.values())),
-    }
-
-
-def _file_names(site: Site, section: SectionStatus, problems: list[str]) -> list[str]:
-    """Those of a live section cost no more than the index, so they do not wait for the check."""
-    if section.files or not section.live:
-        return [file.name for file in section.files]
-    try:
-        with one_error():
-            return as_site(site, lambda: list(SiteFiles(site).files(section.name)))
-    except BuildError as error:
-        if str(error) not in problems:
-            problems.append(str(error))
-        return []
-
-
 def _file(request: HttpRequest, site: Site) -> Context:
     name = request.GET["file"]
-    document = as_site(site, lambda: SiteFiles(site).file(name)) if is_file(name) else None
+    xml = as_site(site, lambda: xml_of(SiteFiles(site), name)) if is_file(name) else b""
     entries: list[tuple[str, str]] = []
-    for batch in read_batches(document.plain() if document else b""):
+    for batch in read_batches(xml):
         entries += zip(batch.locs, batch.entries, strict=True)
-    page = Paginator(entries, _ROWS_PER_PAGE).get_page(request.GET.get("p"))
+    page = page_of(entries, request)
     return {
         "file_url": site.file_url(name),
         "page": page,

@@ -23,7 +23,7 @@ from .findings import Audit
 from .ledger import Ledger
 from .missing import find_missing, fixed_addresses
 from .pages import FetchedPage
-from .reading import READ_ERRORS
+from .reading import READ_ERRORS, xml_of
 from .robots import Robots
 
 _CLOCK_SKEW = timedelta(minutes=5)
@@ -115,8 +115,7 @@ class _SiteAuditor:
         """A file's XML. It is read directly, so that it is checked even if its address fails."""
         self.audit.files += 1
         try:
-            document = as_site(self.site, lambda: self.files.file(name))
-            xml = document.plain() if document else b""
+            xml = as_site(self.site, lambda: xml_of(self.files, name))
         except Damaged:  # The status of the build names it.
             self.has_damage = True
             return b""

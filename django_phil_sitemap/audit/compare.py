@@ -9,6 +9,7 @@ from ..conf import conf
 from ..protocol.exclusions import Exclusions
 from ..protocol.values import UTC, instant, w3c
 from ..protocol.writer import Entries
+from ..providers.log import MOST_BAD_ROWS
 from ..rendering.renderer import Renderer
 from ..rendering.spool import scratch_database
 from ..sites.context import as_site
@@ -16,7 +17,7 @@ from ..sites.site import Site
 from ..sources.base import Job, Source
 from .findings import Audit
 from .plain import has_plain_reading, plain_pages
-from .reading import READ_ERRORS, read
+from .reading import READ_ERRORS
 
 # Each row has one of the two dates, and "" stands for a page that has no date.
 _SCHEMA = "CREATE TABLE page (loc, listed, plain)"
@@ -24,7 +25,7 @@ _BY_ADDRESS = "SELECT loc, max(listed), max(plain) FROM page GROUP BY loc"
 
 
 def compare_site(audit: Audit, site: Site) -> None:
-    for name in as_site(site, lambda: Renderer(site, datetime.now(UTC)).names):
+    for name in as_site(site, lambda: Renderer(site).names):
         try:
             as_site(site, partial(_compare, audit, site, name))
         except READ_ERRORS as error:
@@ -34,7 +35,7 @@ def compare_site(audit: Audit, site: Site) -> None:
 def _compare(audit: Audit, site: Site, name: str) -> None:
     started = datetime.now(UTC).replace(microsecond=0)
     # Each way has a renderer of its own, so that they share no object of the user's.
-    renderer = Renderer(site, started)
+    renderer = Renderer(site)
     source = renderer.source(name)
     with closing(scratch_database(_SCHEMA)) as database:
         with renderer.running(name), source.pages.quietly():
@@ -46,7 +47,7 @@ def _compare(audit: Audit, site: Site, name: str) -> None:
             rows = zip(entries.locs, entries.lastmods, strict=True)
             database.executemany("INSERT INTO page VALUES (?, ifnull(?, ''), NULL)", rows)
 
-        read(Renderer(site, started), Job(name, None), keep)
+        Renderer(site).read(Job(name, None), keep, MOST_BAD_ROWS)
         for loc, listed, plain in database.execute(_BY_ADDRESS):
             audit.compared += 1
             if listed is None:

@@ -1,15 +1,19 @@
-"""Reads a provider's pages from today's data, without making files of them."""
+"""Reads a site's files directly, as opposed to fetching them."""
 
-import sys
+from contextlib import suppress
 
-from ..providers.log import RowLog
-from ..rendering.renderer import ProviderError, Renderer
-from ..sources.base import Job, Sink
-from ..storage.store import StorageFault
+from ..rendering.renderer import ProviderError
+from ..serving.files import SiteFiles
+from ..storage.store import Damaged, StorageFault
 
 READ_ERRORS = (ProviderError, StorageFault)
 
 
-def read(renderer: Renderer, job: Job, sink: Sink) -> RowLog:
-    """It goes on past any number of bad rows, and logs none of them."""
-    return renderer.read(job, sink, sys.maxsize)
+def xml_of(files: SiteFiles, name: str) -> bytes:
+    """It is empty if there is no such file. Call it inside as_site()."""
+    with suppress(Damaged):
+        document = files.file(name)
+        return document.plain() if document else b""
+    if files.catch_up():  # A build has just replaced the file.
+        return xml_of(files, name)
+    raise Damaged(f"{files.site.file_url(name)} is damaged. Run build_sitemaps to repair it.")

@@ -4,23 +4,21 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
 from urllib.parse import unquote
 
 from ..conf import conf
 from ..protocol.exclusions import Exclusions
 from ..protocol.names import section_of_file
 from ..protocol.parsing import read_batches
-from ..protocol.values import UTC
 from ..protocol.writer import Entries
-from ..providers.log import RowLog
+from ..providers.log import MOST_BAD_ROWS, RowLog
 from ..rendering.renderer import Renderer
 from ..rows.querysets import plain_key
 from ..serving.files import SiteFiles
 from ..sites.site import Site
 from ..sources.base import Job, Source
 from .likeness import Likeness, path_of
-from .reading import READ_ERRORS, read
+from .reading import READ_ERRORS, xml_of
 from .reasons import Fact
 from .rows import Row, candidate_rows, last_segment, own_addresses
 
@@ -57,7 +55,7 @@ class Search:
         self.rows: list[Row] = []
         self.facts: list[Fact] = []
         self.errors: list[str] = []
-        self._renderer = Renderer(site, datetime.now(UTC))
+        self._renderer = Renderer(site)
         self._sections_today: set[str] = set()
 
     def run(self) -> "Search":
@@ -110,8 +108,7 @@ class Search:
         for name in names:
             section, file_url = section_of_file(name), self.site.file_url(name)
             with self._noting_errors():
-                document = files.file(name)
-                for entries in read_batches(document.plain() if document else b""):
+                for entries in read_batches(xml_of(files, name)):
                     self._look(self.published, section, entries, file=name, file_url=file_url)
             if not files.is_built(section) and self._is_published_in(section):
                 return
@@ -177,7 +174,7 @@ class Search:
             if self._look(self.today, section, entries, provider=job.provider):
                 self._sections_today.add(section)
 
-        return read(self._renderer, job, look), pages
+        return self._renderer.read(job, look, MOST_BAD_ROWS), pages
 
     def _note_mentions(self, log: RowLog) -> None:
         """A row with a bad address is known by that address, or by what reverse() was given."""

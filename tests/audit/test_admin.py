@@ -29,7 +29,7 @@ from django.db import connection
 from django.test import Client, override_settings
 from django.utils import timezone
 loaded = [name for name in sys.modules if name.startswith("django_phil_sitemap.")]
-from django_phil_sitemap import ModelProvider, UrlProvider, build_sitemaps, register
+from django_phil_sitemap import ModelProvider, UrlProvider, build_sitemaps, register, unregister
 from django_phil_sitemap.notify import outbox
 from almanac.models import Entry
 
@@ -53,7 +53,7 @@ seen["stored"] = [
 visit("index", path="/admin/"); visit("staff index", staff, "/admin/")
 visit("anonymous", client()); visit("staff", staff); visit("post", method="post")
 visit("add", path={PAGE!r} + "add/")
-visit("live")
+visit("live"); visit("live, checked", check="")
 
 @register
 class Odd(ModelProvider):
@@ -70,6 +70,24 @@ root.defaults["HTTP_ACCEPT_LANGUAGE"] = "fr"
 visit("french", address="/log/13/")
 del root.defaults["HTTP_ACCEPT_LANGUAGE"]
 visit("markup", address={'"><b>/' + MARKUP!r}); visit("bad address", address={"mailto:" + MARKUP!r})
+visit("fresh", check="")
+Entry.objects.filter(pk__range=(21, 40)).delete()
+Entry.objects.filter(pk=1).update(observed_at="2020-01-01T00:00Z")
+Entry.objects.filter(pk=13).update(published=True)
+@register
+class Gallery(ModelProvider):
+    section, queryset, live = "gallery", Entry.objects.filter(pk__lte=3), True
+    def get_location(self, obj):
+        return "mailto:nobody" if obj.pk == 1 else f"/gallery/{{obj.pk}}/"
+    def get_images(self, obj):
+        return ["ftp://example.com/a.png"]
+visit("stale", check="")
+build_sitemaps()
+visit("gallery", check="")
+Gallery.get_queryset = lambda self: 1 / 0
+visit("failing", check="")
+unregister(Gallery)
+build_sitemaps()
 next(settings.BASE_DIR.glob(".sitemaps/*/files/odd*")).unlink()
 told = outbox.IndexNowStatus(timezone.now(), 10_000, "failed", {MARKUP!r}, 2_500)
 outbox.Outbox.status = lambda self: told
@@ -155,7 +173,33 @@ def test_a_built_site(seen):
     assert "Skipped rows: 1" in text(page) and "Odd, row 7" in text(page, "skipped")
     told = f"Failed 0 minutes ago. Pages accepted: 10,000. {MARKUP} Still to send: 2,500."
     assert told in text(seen["checked"])
-    assert "sitemap-odd.xml is damaged" in text(seen["checked"])
+
+
+def test_a_damaged_file_is_named_by_its_address_with_the_remedy(seen):
+    for name in ("checked", "damaged file"):
+        assert f"{SITE}/sitemap-odd.xml is damaged" in text(seen[name])
+        assert "Run build_sitemaps" in text(seen[name])
+    assert "matches today" not in text(seen["checked"])
+
+
+def test_the_check_counts_the_pages_that_a_build_would_change(seen):
+    assert "The published sitemap matches today" in text(seen["fresh"], "check")
+    stale = text(seen["stale"], "check")
+    assert "The published sitemap is out of date." in stale
+    assert f"Pages to add 1 {SITE}/log/13/ Pages to remove 40 {SITE}/" in stale
+    assert f"and 35 more Pages to change 1 {SITE}/log/1/" in stale
+    assert "address=http" in links(seen["stale"], "check")[f"{SITE}/log/13/"]
+    failing = text(seen["failing"])
+    assert "could not finish" in failing and "ZeroDivisionError" in failing
+    assert "Pages to add" not in failing
+
+
+def test_the_check_counts_live_sections_too(seen):
+    assert "log Live 119 3" in text(seen["live, checked"], "sections")
+    assert "always matches" in text(seen["live, checked"], "check")
+    page = seen["gallery"]
+    assert "gallery Live Skipped rows: 1 Values left out: 2 2 1" in text(page, "sections")
+    assert "Gallery, row 1" in text(page, "skipped") and "a.png" in text(page, "dropped")
 
 
 def test_the_filter_narrows_the_sections_and_their_total(seen):
@@ -185,7 +229,7 @@ def test_a_file_is_a_paged_table_of_links(seen):
     assert "News: Night 120" in text(seen["live file"])
     assert "101 to 119 of 119" in text(seen["paged file"])
     assert len(links(seen["paged file"], "entries")) == 19
-    assert "no such file" in text(seen["no file"]) and "missing" in text(seen["damaged file"])
+    assert "no such file" in text(seen["no file"])
 
 
 def test_no_link_opens_a_cached_copy_of_a_file(seen):

@@ -362,7 +362,8 @@ def test_what_cannot_be_read_is_an_error_and_never_a_reason(tmp_path):
     result = explain_address("/a/1/")
     assert result.today and not result.published and not result.reasons
     assert result.summary.startswith("Part of the sitemap could not be read")
-    assert "missing" in result.errors[0] and "ZeroDivisionError" in result.errors[1]
+    damaged = f"{BASE}/sitemap-pages_0.xml is damaged. Run build_sitemaps to repair it."
+    assert result.errors[0] == damaged and "ZeroDivisionError" in result.errors[1]
     assert explain_address("/a/2/").published
     with pytest.raises(CommandError, match="could not be read"):
         say("/a/1/")

@@ -104,7 +104,7 @@ MANY = """
             for number in range(120):
                 container.add(self.url(f"/many/{number}/"), f"many-{max(number, 14)}")
 
-    build_sitemaps()
+    build_sitemaps(force=True)
 """
 # The links that leave the screen, or that a line break cuts in the middle of a word.
 BROKEN_LINKS = """
@@ -160,6 +160,12 @@ def test_the_admin_page(project, browser):
     editor.follow("Night 13")
     assert browser.find_element(By.NAME, "title").get_property("value") == "Night 13: Lyra"
     browser.back()
+
+    project.python("from almanac.models import Entry; Entry.objects.filter(pk__lte=20).delete()")
+    editor.follow("Check against")
+    assert "Pages to remove\n19" in editor.text("check") and "and 14 more" in editor.text("check")
+    editor.follow("/log/1/")
+    assert "in the sitemap, but the next build will remove it" in editor.text("explanation")
 
     markup = '/"><script>document.title = "ran"</script>' + "x" * 300
     editor.submit(address=markup)
