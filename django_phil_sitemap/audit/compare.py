@@ -9,7 +9,6 @@ from ..conf import conf
 from ..protocol.exclusions import Exclusions
 from ..protocol.values import UTC, instant, w3c
 from ..protocol.writer import Entries
-from ..providers.log import MOST_BAD_ROWS
 from ..rendering.renderer import Renderer
 from ..rendering.spool import scratch_database
 from ..sites.context import as_site
@@ -17,7 +16,7 @@ from ..sites.site import Site
 from ..sources.base import Job, Source
 from .findings import Audit
 from .plain import has_plain_reading, plain_pages
-from .reading import READ_ERRORS
+from .reading import EVERY_BAD_ROW, READ_ERRORS
 
 # Each row has one of the two dates, and "" stands for a page that has no date.
 _SCHEMA = "CREATE TABLE page (loc, listed, plain)"
@@ -47,7 +46,7 @@ def _compare(audit: Audit, site: Site, name: str) -> None:
             rows = zip(entries.locs, entries.lastmods, strict=True)
             database.executemany("INSERT INTO page VALUES (?, ifnull(?, ''), NULL)", rows)
 
-        Renderer(site).read(Job(name, None), keep, MOST_BAD_ROWS)
+        Renderer(site).read(Job(name, None), keep, EVERY_BAD_ROW)
         for loc, listed, plain in database.execute(_BY_ADDRESS):
             audit.compared += 1
             if listed is None:

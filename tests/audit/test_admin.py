@@ -70,6 +70,7 @@ root.defaults["HTTP_ACCEPT_LANGUAGE"] = "fr"
 visit("french", address="/log/13/")
 del root.defaults["HTTP_ACCEPT_LANGUAGE"]
 visit("markup", address={'"><b>/' + MARKUP!r}); visit("bad address", address={"mailto:" + MARKUP!r})
+connection.settings_dict["ATOMIC_REQUESTS"] = True
 visit("fresh", check="")
 Entry.objects.filter(pk__range=(21, 40)).delete()
 Entry.objects.filter(pk=1).update(observed_at="2020-01-01T00:00Z")
@@ -244,6 +245,7 @@ def test_in_french(seen):
     assert "Cette adresse ne figure pas dans le sitemap : « Night 13: Lyra » (entry) ne" in page
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("xgettext"), reason="needs GNU gettext")
 def test_the_french_catalogue_is_complete_and_compiled(project):
     source = Path(django_phil_sitemap.__file__).parent

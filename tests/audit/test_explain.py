@@ -253,6 +253,11 @@ def test_a_row_whose_address_raises(monkeypatch):
     assert "site.Articles, row 2: " in result.reasons[0].detail
 
 
+def test_it_reads_past_more_bad_rows_than_a_build_accepts():
+    plain("pages", [*["mailto:nobody"] * 1_100, "/a/1/"])
+    assert explain_address("/a/1/").today
+
+
 def test_a_provider_that_cannot_be_made_does_not_hide_the_others():
     plain("pages", ["/a/1/"])
     build_sitemaps()

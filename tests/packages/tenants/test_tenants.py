@@ -10,6 +10,8 @@ from django.contrib.flatpages.models import FlatPage
 from django.contrib.flatpages.sitemaps import FlatPageSitemap
 from django.contrib.sites.models import Site
 from django.db import connection, transaction
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
 from django.test import Client
 from django_tenants.utils import schema_context
 
@@ -17,15 +19,18 @@ from django_phil_sitemap import (
     BuildError,
     ModelProvider,
     build_sitemaps,
+    explain_address,
     list_urls,
     register,
     register_contrib_sitemaps,
 )
 
+from ...audit.helpers import audit_json
 from ...helpers import articles, command, crawl, locs, published
 from ...manual import import_recipe
 from ...project import wait_until
 from ...testapp.models import Article
+from . import urls
 from .models import Domain, Tenant
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -182,3 +187,18 @@ def test_the_manuals_site_context(settings, monkeypatch):
     build_sitemaps()
     settings.MIDDLEWARE = middleware
     assert built() == EXPECTED
+
+
+def test_the_audit_and_explain_read_and_fetch_as_each_tenant(monkeypatch):
+    def page(request, slug):
+        return HttpResponse(get_object_or_404(Article, slug=slug).slug)
+
+    monkeypatch.setattr(urls.urlpatterns[-1], "callback", page)
+    with schema_context("a"):
+        result = audit_json("--all", "--compare")
+        listed, absent = (explain_address(f"https://b.example/s/a{n}/") for n in (11, 1))
+        assert connection.schema_name == "a"
+    assert [each["code"] for each in result["findings"]] == ["robots-line"]
+    assert result["fetched"] == result["compared"] == 8
+    assert listed.published and not listed.reasons
+    assert [reason.code for reason in absent.reasons] == ["not-found"]
