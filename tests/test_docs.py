@@ -16,7 +16,7 @@ from django_phil_sitemap.conf import NAMES, PREFIX
 
 from .helpers import locs
 from .manual import BLOCKS, PAGES, URLS, apply, block_with, follow_the_readme, run_with_rows, shell
-from .project import ROOT, fetch, free_port
+from .project import ROOT, fetch, free_port, wait_until
 
 REFERENCE = PAGES[ROOT / "docs/reference.md"]
 SOURCE = Path(django_phil_sitemap.__file__).parent
@@ -28,16 +28,12 @@ for path in ["/sitemap.xml", *locs("/sitemap.xml", "www.example.com"), "/robots.
 """
 # What must hold after an example for which the manual shows no output, by a text that only it has.
 PROMISES = {
-    "# blog/signals.py": f"""
-        import blog.signals
-        from django.db import transaction
+    "# blog/refreshing.py": f"""
+        from blog.refreshing import withdraw
+        Article.objects.create(slug="new", published=True, **row)
         call_command("build_sitemaps")
-        with transaction.atomic():
-            new = Article.objects.create(slug="new", published=True, **row)
-        Article.objects.update(slug="unseen")  # It sends no signal, so this is what was built.
-        assert pages() == [{HELLO!r}, "https://www.example.com/blog/new/"]
-        Article.objects.filter(pk=1).update(slug="hello")
-        new.delete()
+        withdraw(Article.objects.get(slug="new"))
+        Article.objects.update(slug="unseen")
         assert pages() == [{HELLO!r}]
     """,
     "# blog/tasks.py": f"""
@@ -80,7 +76,6 @@ PROMISES = {
 }
 # Examples that need other packages or servers, and the files that run them.
 ELSEWHERE = {
-    "home/signals.py": "packages/test_wagtail_refresh.py",
     "home/sitemaps.py": "packages/test_wagtail_refresh.py",
     "recipes/sitemaps.py": "packages/test_translations.py",
     "ROBOTS_SITEMAP_VIEW_NAME": "packages/test_robots.py",
@@ -141,6 +136,35 @@ def test_what_an_example_promises(blog, text):
         blog.env["INDEXNOW_KEY"] = "a-dummy-key"
     apply(blog, block)
     run_with_rows(blog, PROMISES[text])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not find_spec("django.tasks"), reason="django.tasks came with Django 6.0")
+def test_the_signal_recipe_of_an_earlier_manual_still_works(blog):
+    blog.write("blog/signals.py", (ROOT / "tests/recipes/blog_signals.py").read_text("utf-8"))
+    code = f"""
+        import blog.signals
+        from django.db import transaction
+        call_command("build_sitemaps")
+        with transaction.atomic():
+            new = Article.objects.create(slug="new", published=True, **row)
+        Article.objects.update(slug="unseen")  # It sends no signal, so this is what was built.
+        assert pages() == [{HELLO!r}, "https://www.example.com/blog/new/"]
+        Article.objects.filter(pk=1).update(slug="hello")
+        new.delete()
+        assert pages() == [{HELLO!r}]
+    """
+    run_with_rows(blog, code)
+
+
+@pytest.mark.slow
+def test_the_line_that_keeps_the_sitemap_fresh(blog):
+    run_with_rows(blog, "")
+    _, *arguments = block_with("sitemaps: python manage.py").code.partition(": ")[2].split()
+    process = blog.start(*arguments)
+    wait_until(lambda: "Published" in blog.log())
+    process.terminate()
+    assert process.wait(10) == 0
 
 
 def commands_of(block):

@@ -149,6 +149,8 @@ def _describe_build(status: SiteStatus, store: Store, published: Published) -> N
     status.skipped = sum(stored.skipped for stored in units)
     reasons = dict.fromkeys(reason for stored in units for reason in stored.reasons)
     status.skipped_rows = list(reasons)[:_REASONS_SHOWN]
+    if len(reasons) > _REASONS_SHOWN:
+        status.skipped_rows.append(f"There are {len(reasons) - _REASONS_SHOWN:,} more reasons.")
 
 
 def _damaged_files(store: Store, published: Published) -> list[str]:

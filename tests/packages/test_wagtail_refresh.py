@@ -1,3 +1,6 @@
+import sys
+from importlib import import_module
+
 import pytest
 from django.conf.urls.i18n import i18n_patterns
 from django.db.models.signals import post_delete, post_save
@@ -22,7 +25,8 @@ pytestmark = [pytest.mark.django_db, pytest.mark.urls(__name__)]
 @pytest.fixture
 def recipe(monkeypatch):
     import_recipe(monkeypatch, "home/sitemaps.py")
-    module = import_recipe(monkeypatch, "home/signals.py")
+    monkeypatch.delitem(sys.modules, "tests.recipes.wagtail_signals", raising=False)
+    module = import_module("tests.recipes.wagtail_signals")
     yield
     for signal in (signals.page_published, signals.page_unpublished):
         signal.disconnect(module.page_changed)

@@ -98,3 +98,27 @@ def test_the_number_of_processes():
     for wrong in (0, "-1", "many"):
         with pytest.raises(BuildError, match="--parallel takes"):
             build_sitemaps(parallel=wrong)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif("forkserver" not in multiprocessing.get_all_start_methods(), reason="POSIX")
+def test_a_storage_option_that_cannot_be_pickled(project):
+    project.fill(5)
+    storage = """
+        from django.core.files.storage import FileSystemStorage
+
+        class Signed(FileSystemStorage):
+            def __init__(self, signer):
+                super().__init__(BASE_DIR / "out")
+
+        STORAGES = {"sitemaps": {"BACKEND": "settings.Signed", "OPTIONS": {"signer": lambda: 0}}}
+        PHIL_SITEMAP_PER_FILE = 2
+    """
+    project.write("settings.py", storage, "a")
+    code = """
+        import multiprocessing
+        from django_phil_sitemap import build_sitemaps
+        multiprocessing.set_start_method("forkserver")
+        print(build_sitemaps(parallel=2).files)
+    """
+    assert project.python(code).stdout == "3\n"

@@ -1,11 +1,13 @@
 """A live file's name says which rows it holds. tests/services has the same with real workers."""
 
+import os
 import random
 import re
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 import time_machine
@@ -43,7 +45,7 @@ from ..helpers import (
 from ..testapp.models import Article, Category, CodePage, TextPage, UuidPage
 
 pytestmark = pytest.mark.django_db
-SHUFFLES_UUIDS = connection.vendor == "mysql"
+SHUFFLES_UUIDS = os.environ.get("TEST_DATABASE") == "mariadb"
 
 
 def listed():
@@ -331,9 +333,29 @@ def test_what_is_slow_is_made_once_for_its_max_age(production, settings, monkeyp
     locations.append("/new")
     get("/sitemap-unknown.xml", 404)
     assert (pages(), runs) == (numbered(5), [None])
+    assert get("/sitemap.xml")["Age"] == get("/sitemap-pages_1.txt")["Age"] == "0"
     later = time.monotonic() + 61
     monkeypatch.setattr(memo.time, "monotonic", lambda: later)
     assert pages()[-1] == "/new"
+
+
+def test_a_quick_file_is_not_slow_for_sharing_its_process_with_others(production):
+    def provide(self, container, section):
+        until = time.thread_time() + 0.02
+        while time.thread_time() < until:
+            pass
+        container.add(self.url(location), section)
+
+    location, names = "/old", [f"s{number}" for number in range(16)]
+    provider(UrlProvider, "Busy", provide=provide, get_sections=lambda self: names)
+    with ThreadPoolExecutor(16) as threads, pytest.MonkeyPatch.context() as patch:
+        # Another process may take the processor too, so the clock counts only this one's time.
+        clock = SimpleNamespace(**vars(time) | {"monotonic": time.process_time})
+        patch.setattr(keeping, "time", clock)
+        list(threads.map(get, [f"/sitemap-{name}.xml" for name in names]))
+    location = "/new"
+    responses = [get(f"/sitemap-{name}.xml") for name in names]
+    assert all(paths(each.content) == ["/new"] and "Age" not in each for each in responses)
 
 
 def test_unknown_names_do_not_each_run_a_slow_provider(production):
@@ -488,3 +510,38 @@ def test_a_date_with_a_fallback(settings, get_lastmod):
     by_database = all(" IN (" in query["sql"] for query in queries if "slug" in query["sql"])
     assert by_database is (get_lastmod is edited_or_filed)
     same_live_and_built()
+
+
+@pytest.mark.parametrize(("broken", "status"), [(10, 200), (11, 500)])
+def test_hooks_that_raise_fail_a_live_file_in_the_numbers_that_fail_a_build(broken, status):
+    articles(30)
+    model(get_location=lambda self, obj: obj.category.slug if obj.pk <= broken else f"/{obj.pk}")
+    assert Client(raise_request_exception=False).get("/sitemap-articles.xml").status_code == status
+
+
+@pytest.mark.parametrize("as_items", [list, lambda rows: rows], ids=["list", "queryset"])
+@pytest.mark.parametrize("page_size", [50_000, 100])
+def test_the_index_runs_a_contrib_classs_hooks_on_only_a_few_rows(as_items, page_size):
+    calls = []
+
+    class Costly(Sitemap):
+        limit = page_size
+
+        def items(self):
+            return as_items(Article.objects.order_by("pk"))
+
+        def location(self, item):
+            calls.append(item)
+            return item.get_absolute_url()
+
+        def lastmod(self, item):
+            calls.append(item)
+
+        def get_latest_lastmod(self):
+            return None
+
+    articles(300)
+    register_contrib_sitemaps({"articles": Costly})
+    names = listed()
+    assert len(calls) <= 2 * len(names) and len(names) == (3 if page_size == 100 else 1)
+    assert len(pages()) == 300

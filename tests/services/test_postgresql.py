@@ -1,9 +1,12 @@
 """Connections that the server really ends, or that come from a pool."""
 
 import os
+import time
 import uuid
 
 import psycopg
+
+from ..project import wait_until
 
 HOOK = """
     import os
@@ -66,3 +69,27 @@ def test_the_build_fails_and_the_old_one_stays(project):
     del project.env["CUT"]
     project.manage("build_sitemaps", "--parallel", "2")
     assert project.python(SERVE).stdout == "0\n"
+
+
+def test_a_watcher_outlives_the_loss_of_its_database(project):
+    use_a_new_database(project)
+    project.write("settings.py", "DATABASES['default']['CONN_MAX_AGE'] = None", "a")
+    name = project.python("from django.db import connection as c; print(c.settings_dict['NAME'])")
+    name, port = name.stdout.strip(), os.environ["TEST_POSTGRESQL_PORT"]
+    create = "from tests.testapp.models import Article as A; A.objects.create(slug='{}')"
+    project.python(create.format("first"))
+    watcher = project.start("-m", "django", "build_sitemaps", "--watch", "--every=0.05")
+    wait_until(lambda: "Pages: 1." in project.log())
+    with psycopg.connect(host="127.0.0.1", port=port, user="postgres", autocommit=True) as server:
+        server.execute(f'ALTER DATABASE "{name}" ALLOW_CONNECTIONS false')
+        end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
+        server.execute(end, [name])
+        wait_until(lambda: "not currently accepting" in project.log())
+        time.sleep(1)
+        server.execute(f'ALTER DATABASE "{name}" ALLOW_CONNECTIONS true')
+    project.python(create.format("second"))
+    wait_until(lambda: "Pages: 2." in project.log())
+    log = project.log()
+    assert log.count("not currently accepting") == log.count("has recovered") == 1
+    watcher.terminate()
+    assert watcher.wait(2) == 0

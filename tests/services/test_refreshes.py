@@ -1,7 +1,7 @@
 """Refreshes from many processes at once, beside builds, with a search engine on loopback."""
 
+from ..engine import KEY, sent
 from ..project import wait_until
-from ..test_notify import KEY, engine, sent  # noqa: F401
 
 EDITS = """
 import random, sys, django
@@ -43,7 +43,7 @@ COMPARE = """
 """
 
 
-def test_no_change_is_lost_and_each_is_announced(project, engine):  # noqa: F811
+def test_no_change_is_lost_and_each_is_announced(project, engine):
     project.env["no_proxy"] = "*"
     project.write("settings.py", "DATABASES['default']['OPTIONS'] = {'timeout': 60}", "a")
     project.configure(
