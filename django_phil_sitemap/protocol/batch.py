@@ -1,9 +1,10 @@
 """Many pages as checked columns. A Url for each would cost more than the rest of a build."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import repeat
+from operator import add
 from typing import Any
 
 from . import writer
@@ -31,21 +32,20 @@ class Pages:
     allow_localhost: bool = False
 
     def entries(self) -> writer.Entries:
-        details = [""] * len(self.locs)
-        parts: list[Sequence[str]] = []
-        if self.changefreqs or self.priorities:
-            hints = map(
-                writer.hints, self.changefreqs or repeat(None), self.priorities or repeat(None)
-            )
-            parts.append(list(hints))
+        details = self._hints()
         if self.alternates:
-            parts.append(self.alternates)
+            details = map(add, details, self.alternates)
         if self.images:
-            parts.append(list(map(writer.images, self.images)))
-        if parts:
-            details = list(parts[0] if len(parts) == 1 else map("".join, zip(*parts, strict=True)))
+            details = map(add, details, map(writer.images, self.images))
         entries = writer.write_columns(self.locs, self.lastmods, details, self.keys)
         return entries._replace(urls=self.urls, languages=self.languages)
+
+    def _hints(self) -> Iterable[str]:
+        count = len(self.locs)
+        changefreqs, priorities = self.changefreqs or [None], self.priorities or [None]
+        if all(column.count(column[0]) == len(column) for column in (changefreqs, priorities)):
+            return repeat(writer.hints(changefreqs[0], priorities[0]), count)
+        return map(writer.hints, self.changefreqs or repeat(None), self.priorities or repeat(None))
 
     def urls(self) -> list[Url]:
         links = {xml: _alternates(xml) for xml in set(self.alternates)}

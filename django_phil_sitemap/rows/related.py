@@ -6,7 +6,7 @@ Django's own query. Instances are only held weakly, so a batch is freed as soon 
 and a copy or a pickle of an instance gets plain dicts.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -169,14 +169,16 @@ def _load_relation(descriptor: Any, instances: list[Any]) -> _Finder:
     for batch, members in _batches(rows):
         for row in members:
             row._state.fields_cache.pop(way_back, None)
-            batch.adopt(row)
             found[key_of_row(row)] = (batch, row)
+    sharers = Counter(map(key_of_instance, instances))
 
     def find(instance: Any) -> Any:
-        if (match := found[key_of_instance(instance)]) is None:
+        key = key_of_instance(instance)
+        if (match := found[key]) is None:
             return None
-        related = _twin(match[1])  # As after a query of its own, no other row shares it.
-        match[0].adopt(related)
+        # As after a query of its own, no other row shares it.
+        batch, related = found.pop(key) if sharers[key] == 1 else (match[0], _twin(match[1]))
+        batch.adopt(related)
         related._state.fields_cache.origin = way_back and (way_back, ref(instance))
         return related
 
