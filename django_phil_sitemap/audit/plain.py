@@ -28,7 +28,7 @@ _PAGING = ("get_urls", "_urls", "paginator", "_items")
 
 def has_plain_reading(source: Any) -> bool:
     """A provider that writes its own provide(), or has no instances, can be read only one way."""
-    if isinstance(source, ContribSource):
+    if isinstance(source.undivided, ContribSource):
         return True
     provider = source.provider
     return (
@@ -39,7 +39,7 @@ def has_plain_reading(source: Any) -> bool:
 
 
 def plain_pages(source: Any) -> Iterator[Url]:
-    if isinstance(source, ContribSource):
+    if isinstance(source.undivided, ContribSource):
         return _contrib_pages(source.sitemap, source.pages)
     return _provider_pages(source.provider, source.pages)
 

@@ -51,7 +51,7 @@ def candidate_rows(source: Any, site: Site, address: str) -> list[models.Model]:
 
 def own_addresses(source: Any, instance: Any, site: Site, address: str) -> list[str]:
     """The row's address by the provider, and then by the model, in the language of `address`."""
-    if isinstance(source, ContribSource):
+    if isinstance(source.undivided, ContribSource):
         by_provider = source.sitemap.location
     else:
         by_provider = source.provider.get_location

@@ -106,7 +106,7 @@ class Changes:
     def _sections_today(self, name: str) -> list[str]:
         source = self._renderer.source(name)
         with self._renderer.running(name):
-            if self._reads_the_keys(name) and source.section_field:
+            if self._reads_the_keys(name) and source.undivided.section_field:
                 return source.sections_holding(self._keys[name])
             return source.family()
 

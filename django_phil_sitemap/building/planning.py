@@ -76,7 +76,7 @@ def sections_made_of_rows(
     for name in built_sources(renderer):
         if wanted is None or any(renderer.could_have(name, section) for section in wanted):
             source = renderer.source(name)
-            if source.section_field or source.sections is None:
+            if source.undivided.section_field or source.sections is None:
                 with renderer.running(name):
                     found += [(name, x) for x in source.family() if wanted is None or x in wanted]
     return found

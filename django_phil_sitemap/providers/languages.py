@@ -62,10 +62,10 @@ class Languages:
     def declare(self, languages: LanguageSetting) -> None:
         self.codes = language_codes(languages)
         self.sites = dict.fromkeys(self.codes, self._site)
-        self._hreflangs: dict[str, str] = {}
+        self.hreflangs: dict[str, str] = {}
         for code, tag in hreflangs_of(self.codes, conf.hreflangs).items():
-            if tag not in self._hreflangs.values():
-                self._hreflangs[code] = tag
+            if tag not in self.hreflangs.values():
+                self.hreflangs[code] = tag
 
     def _choose_default(self, x_default: bool | str) -> str:
         code = language_code(default_language() if x_default is True else x_default)
@@ -80,11 +80,11 @@ class Languages:
 
     def linked(self, code: str) -> bool:
         """A version with no hreflang cannot be linked back to, so it lists no alternates."""
-        return code in self._hreflangs
+        return code in self.hreflangs
 
     def links(self, addresses: Mapping[str, Sequence[str]]) -> Links:
         """The alternates of some rows, from each language's column of addresses."""
-        links = [(self._hreflangs[c], each) for c, each in addresses.items() if self.linked(c)]
+        links = [(self.hreflangs[c], each) for c, each in addresses.items() if self.linked(c)]
         if self._x_default in addresses:
             links.append(("x-default", addresses[self._x_default]))
         return links

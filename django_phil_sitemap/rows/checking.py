@@ -29,7 +29,10 @@ _Values = Callable[[str], Sequence[Any]]
 class RowChecker:
     """Serves one job, and reports its bad rows and values."""
 
-    def __init__(self, reader: RowReader, maker: PageMaker) -> None:
+    def __init__(
+        self, reader: RowReader, maker: PageMaker, unwanted_languages: Sequence[str]
+    ) -> None:
+        self._unwanted = set(unwanted_languages)
         self._reader = reader
         self._rules = reader.rules
         self._maker = maker
@@ -109,11 +112,12 @@ class RowChecker:
         """For each row, the languages of the versions that this site lists."""
         every = list(chain.from_iterable(addresses.values()))
         if all_start_with(every, self._site.directory) and len(set(every)) == len(every):
-            return [list(addresses)] * len(batch)
+            return [[code for code in addresses if code not in self._unwanted]] * len(batch)
 
         def select(*group: str) -> list[str]:
             versions = {code: loc for code, loc in zip(addresses, group, strict=True) if loc}
-            return self._rules.languages.listed(versions, self._maker.log)
+            listed = self._rules.languages.listed(versions, self._maker.log)
+            return [code for code in listed if code not in self._unwanted]
 
         return batch.map(select, *addresses.values())
 

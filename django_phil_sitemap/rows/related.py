@@ -177,7 +177,11 @@ def _load_relation(descriptor: Any, instances: list[Any]) -> _Finder:
         if (match := found[key]) is None:
             return None
         # As after a query of its own, no other row shares it.
-        batch, related = found.pop(key) if sharers[key] == 1 else (match[0], _twin(match[1]))
+        batch, related = match
+        if sharers[key] == 1:
+            del found[key]
+        else:
+            related = _twin(related)
         batch.adopt(related)
         related._state.fields_cache.origin = way_back and (way_back, ref(instance))
         return related

@@ -1,6 +1,6 @@
 """A source for each kind of provider: its problems, its sections and its pages."""
 
-from typing import Any
+from typing import cast
 
 from django.contrib.sitemaps import Sitemap
 
@@ -12,6 +12,7 @@ from .contrib import ItemSource
 from .hosts import stock_base
 from .model import ModelSource
 from .paged import PagedSource, keeps_stock
+from .per_language import PerLanguage
 from .plain import PlainSource
 
 # A class that changes any of these makes its pages in a way of its own.
@@ -20,19 +21,25 @@ _MACHINERY = ("get_urls", "_urls", "paginator", "_items", "_location", "_get", "
 
 def source_for(registration: Registration, maker: PageMaker) -> Source:
     """The one place that asks what kind a provider is. It reads no row."""
+    source: Source
     if isinstance(registration, ContribEntry):
-        return _contrib_source(registration, maker)
-    provider = registration()
-    provider.phil_sitemap_pages = maker
-    if isinstance(provider, ModelProvider):
-        return ModelSource(provider, maker)
-    return PlainSource(provider, maker)
+        declared = registration.sitemap
+        if callable(declared) and not isinstance(declared, type):
+            declared = declared()
+        source = _contrib_source(registration._replace(sitemap=declared), maker)
+    else:
+        declared = registration()
+        declared.phil_sitemap_pages = maker
+        if not isinstance(declared, ModelProvider):
+            return PlainSource(declared, maker)
+        source = ModelSource(declared, maker)
+    if getattr(declared, "section_per_language", False):
+        return cast(Source, PerLanguage(source))
+    return source
 
 
 def _contrib_source(entry: ContribEntry, maker: PageMaker) -> Source:
-    sitemap: Any = entry.sitemap
-    if callable(sitemap) and not isinstance(sitemap, type):
-        entry = entry._replace(sitemap=(sitemap := sitemap()))
+    sitemap = entry.sitemap
     if stock_base(sitemap, "wagtail.contrib.sitemaps.sitemap_generator"):
         from .wagtail import wagtail_source
 

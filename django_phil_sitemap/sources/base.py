@@ -13,6 +13,7 @@ from ..conf import conf
 from ..protocol.exclusions import Exclusions
 from ..protocol.limits import Limits
 from ..protocol.writer import Entries
+from ..providers.languages import Languages
 from ..providers.pages import PageMaker
 from ..rows.dates import DateColumn
 from ..rows.internals import from_primary
@@ -38,6 +39,8 @@ class Job:
     stop: Any = None
     # Only the rows with these keys.
     keys: list[Any] | None = None
+    # The source need not make the pages in these languages, which are in other sections.
+    unwanted_languages: Sequence[str] = ()
 
 
 class RowShape(NamedTuple):
@@ -97,6 +100,20 @@ class Source:
         return items
 
     @property
+    def undivided(self) -> "Source":
+        """Itself, unless section_per_language has put another source in front of it."""
+        return self
+
+    @property
+    def section(self) -> str:
+        """The one section of a model provider or a contrib class, before it is divided."""
+        raise NotImplementedError
+
+    @property
+    def languages(self) -> Languages:
+        raise NotImplementedError
+
+    @property
     def model(self) -> Any:
         """The model whose rows it lists, if that is known."""
         return None
@@ -133,7 +150,7 @@ class Source:
         return False
 
     @property
-    def dates(self) -> "DateColumn | None":
+    def dates(self) -> DateColumn | None:
         """The rows' dates, if the database can give them without a hook."""
         return None
 
@@ -209,6 +226,10 @@ class Source:
     def rows_of(self, section: str) -> Rows:
         return self.rows
 
+    def rows_in_language(self, section: str, code: str) -> Rows:
+        """The rows of a section that may have a page in this language."""
+        return self.rows_of(section)
+
     @property
     def section_field(self) -> SectionField | None:
         return None
@@ -217,9 +238,10 @@ class Source:
         """The pages of some of its rows, whatever their sections are."""
         exclusions = Exclusions(conf.exclude_paths)
         with self.running():
-            yield from map(exclusions.apply, self.entries(rows))
+            yield from map(exclusions.apply, self.entries(rows, Job(self.name, None)))
 
-    def entries(self, rows: Rows) -> Iterator[Entries]:
+    def entries(self, rows: Rows, job: Job) -> Iterator[Entries]:
+        """The pages of those of the rows that are in the job's range, and in its one section."""
         raise NotImplementedError
 
     def sections_holding(self, keys: Sequence[Any]) -> list[str]:

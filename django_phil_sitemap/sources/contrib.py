@@ -1,17 +1,15 @@
 """Reads a django.contrib.sitemaps class that has only the documented hooks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from django.conf import settings
 from django.contrib.sitemaps import Sitemap
 from django.core.paginator import Paginator
 from django.db.models import Model, QuerySet
 
-from ..protocol.values import language_code, newest, w3c_all
-from ..providers.languages import Languages, LanguageSetting, Links, language_codes
+from ..protocol.values import newest, w3c_all
 from ..providers.log import BAD_ROW
 from ..rows.internals import (
     each_row,
@@ -21,7 +19,6 @@ from ..rows.internals import (
 )
 from ..rows.related import load_by_batch
 from ..rows.rules import Hook, RowRules
-from ..sites.site import Site
 from .base import SMALL
 from .paged import ContribSource, contrib_address
 from .rowwise import RowSource
@@ -67,7 +64,7 @@ class ItemSource(ContribSource, RowSource):
         # items() comes first, since the hooks may read what it leaves on the object.
         sitemap, items = self.sitemap, self.source
         rules = RowRules(
-            _ContribLanguages(self.pages.site, sitemap),
+            self.languages,
             chooses_languages=True,
             values_by_language=True,
             address=contrib_address,
@@ -119,29 +116,6 @@ class ItemSource(ContribSource, RowSource):
         if self.length is None:
             return False
         return isinstance(self.source, list | tuple) or self.length < SMALL
-
-
-class _ContribLanguages(Languages):
-    def __init__(self, site: Site, sitemap: Any) -> None:
-        super().__init__(site, sitemap._languages() if sitemap.i18n else (), False)
-        self._has_alternates = sitemap.alternates
-        self._default = language_code(settings.LANGUAGE_CODE) if sitemap.x_default else ""
-
-    def among(self, wanted: LanguageSetting) -> list[str]:
-        """An item can name a language that its class does not."""
-        codes = language_codes(wanted)
-        if not set(codes) <= set(self.codes):
-            self.declare([*self.codes, *codes])
-        return codes
-
-    def links(self, addresses: Mapping[str, Sequence[str]]) -> Links:
-        links = super().links(addresses) if self._has_alternates else []
-        if links and self._default in addresses:
-            prefix = f"/{self._default}/"
-            links.append(
-                ("x-default", [x.replace(prefix, "/", 1) for x in addresses[self._default]])
-            )
-        return links
 
 
 def _is_stock(sitemap: Any, name: str) -> bool:

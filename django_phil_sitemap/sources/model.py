@@ -73,10 +73,14 @@ class ModelSource(RowSource):
         return self.provider.per_file
 
     @cached_property
+    def languages(self) -> Languages:
+        return Languages(self.pages.site, self.provider.languages, self.provider.x_default)
+
+    @cached_property
     def rules(self) -> RowRules:
         provider = self.provider
         rules = RowRules(
-            Languages(self.pages.site, provider.languages, provider.x_default),
+            self.languages,
             prepare=provider.prepare if self._overrides("prepare") else None,
             chooses_languages=self._overrides("get_languages"),
         )

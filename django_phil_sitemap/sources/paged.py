@@ -1,10 +1,11 @@
 """Reads a django.contrib.sitemaps class through its own get_urls()."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
+from django.conf import settings
 from django.core.paginator import EmptyPage
 from django.db.models import Model, QuerySet
 
@@ -14,6 +15,7 @@ from ..protocol.pages import Url
 from ..protocol.signatures import without_secrets
 from ..protocol.values import language_code
 from ..protocol.writer import write_urls
+from ..providers.languages import Languages, LanguageSetting, Links, language_codes
 from ..providers.log import BAD_ROW
 from ..providers.models import as_section
 from ..providers.pages import PageMaker, page_address
@@ -31,6 +33,33 @@ def keeps_stock(sitemap: Any, stock: type, names: Iterable[str]) -> bool:
     cls = sitemap if isinstance(sitemap, type) else type(sitemap)
     own = {} if sitemap is cls else getattr(sitemap, "__dict__", {})
     return all(getattr(cls, x, None) is getattr(stock, x, None) and x not in own for x in names)
+
+
+class _ContribLanguages(Languages):
+    def __init__(self, site: Site, sitemap: Any) -> None:
+        super().__init__(
+            site, sitemap._languages() if getattr(sitemap, "i18n", False) else (), False
+        )
+        self._has_alternates = getattr(sitemap, "alternates", False)
+        self._default = (
+            language_code(settings.LANGUAGE_CODE) if getattr(sitemap, "x_default", False) else ""
+        )
+
+    def among(self, wanted: LanguageSetting) -> list[str]:
+        """An item can name a language that its class does not."""
+        codes = language_codes(wanted)
+        if not set(codes) <= set(self.codes):
+            self.declare([*self.codes, *codes])
+        return codes
+
+    def links(self, addresses: Mapping[str, Sequence[str]]) -> Links:
+        links = super().links(addresses) if self._has_alternates else []
+        if links and self._default in addresses:
+            prefix = f"/{self._default}/"
+            links.append(
+                ("x-default", [x.replace(prefix, "/", 1) for x in addresses[self._default]])
+            )
+        return links
 
 
 class ContribSource(Source):
@@ -55,6 +84,10 @@ class ContribSource(Source):
             raise TypeError(f"{self._entry.sitemap!r} is not a django.contrib.sitemaps.Sitemap")
         vars(sitemap).pop("paginator", None)
         return sitemap
+
+    @cached_property
+    def languages(self) -> Languages:
+        return _ContribLanguages(self.pages.site, self.sitemap)
 
     @property
     def per_file(self) -> int | None:

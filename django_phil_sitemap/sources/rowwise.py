@@ -1,6 +1,7 @@
 """Reads a provider row by row: a queryset in ranges of keys if it can be, or else as a stream."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -11,7 +12,7 @@ from ..protocol.writer import Entries
 from ..rows.checking import RowChecker
 from ..rows.dates import DateColumn
 from ..rows.internals import INSTANCES_AT_ONCE, each_row, reads_by_key, with_hiding_joins
-from ..rows.querysets import Rows
+from ..rows.querysets import Rows, plain_key
 from ..rows.reader import RowReader
 from ..rows.rules import RowRules
 from .base import Job, RowShape, Sink, Source, models_of
@@ -30,10 +31,6 @@ class RowSource(Source):
 
     @property
     def rules(self) -> RowRules:
-        raise NotImplementedError
-
-    @property
-    def section(self) -> str:
         raise NotImplementedError
 
     @property
@@ -127,15 +124,12 @@ class RowSource(Source):
             self._read_stream(job, sink)
         self.pages.log.method = self.reader.method
 
-    def entries(
-        self, rows: Rows, section: str | None = None, start: Any = None, stop: Any = None
-    ) -> Iterator[Entries]:
-        """The pages of a range of rows. `section` is given if they are that section's."""
-        field = self.section_field if section else None
-        also = field.columns_to_sift(str(section)) if field else {}
-        checker = RowChecker(self.reader, self.pages)
-        for batch in self.reader.batches(rows, start, stop, also):
-            if batch := field.sift(batch, str(section)) if field else batch:
+    def entries(self, rows: Rows, job: Job) -> Iterator[Entries]:
+        field, (section,) = self.section_field, job.sections or [""]
+        also = field.columns_to_sift(section) if field else {}
+        checker = RowChecker(self.reader, self.pages, job.unwanted_languages)
+        for batch in self.reader.batches(rows, job.start, job.stop, also):
+            if batch := field.sift(batch, section) if field else batch:
                 self.reader.prepare(batch)
                 yield from checker.entries(batch)
 
@@ -152,16 +146,16 @@ class RowSource(Source):
             rows = self.rows_of(section)
             groups = [rows] if job.keys is None else rows.with_keys(job.keys)
             for group in groups:
-                for entries in self.entries(group, section, job.start, job.stop):
+                for entries in self.entries(group, replace(job, sections=[section])):
                     sink(section, entries)
 
     def _read_stream(self, job: Job, sink: Sink) -> None:
-        checker = RowChecker(self.reader, self.pages)
+        checker = RowChecker(self.reader, self.pages, job.unwanted_languages)
         numbered: Iterator[tuple[int, Any]] = enumerate(
             self.stream(job.start, job.stop), job.start or 0
         )
-        if chosen := set(job.keys or ()):
-            numbered = (pair for pair in numbered if getattr(pair[1], "pk", None) in chosen)
+        if chosen := {str(plain_key(key)) for key in job.keys or ()}:
+            numbered = (x for x in numbered if str(plain_key(getattr(x[1], "pk", None))) in chosen)
         while some := dict(islice(numbered, INSTANCES_AT_ONCE)):
             batch = self.reader.stream_batch(list(some), list(some.values()))
             self.note_models(models_of(batch.objects))

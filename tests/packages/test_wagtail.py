@@ -423,3 +423,13 @@ def test_a_pages_own_methods_have_the_quick_reverse(monkeypatch):
 
     monkeypatch.setattr(URLResolver, "_reverse_with_prefix", spy)
     assert any("2026" in url.loc for url in list_urls()) and "wagtail_serve" not in asked
+
+
+def test_a_section_for_each_locale():
+    sitemaps["wagtail"] = type("Divided", (Sitemap,), {"section_per_language": True})
+    for _ in ("live", "built"):
+        assert ours("a.example") == theirs("a.example")
+        files = layout(host="a.example")
+        assert list(files) == ["wagtail-en", "wagtail-fr"]
+        assert all(f"/{name[-2:]}/" in loc for name, locs in files.items() for loc in locs)
+        build_sitemaps()

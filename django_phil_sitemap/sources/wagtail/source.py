@@ -65,11 +65,19 @@ class WagtailSource(ContribSource, RowSource):
         )
 
     @cached_property
-    def rules(self) -> RowRules:
-        """These only tell the live index what to expect of a row."""
+    def languages(self) -> Languages:
         languages = Languages(self.pages.site, (), False)
         languages.declare(list(self._locales.values()))
-        rules = RowRules(languages, declared={"lastmod": Column(_DATE)})
+        return languages
+
+    def rows_in_language(self, section: str, code: str) -> Rows:
+        locales = [key for key, each in self._locales.items() if each == code]
+        return Rows(self.rows.own_queryset.filter(locale__in=locales)) if code else self.rows
+
+    @cached_property
+    def rules(self) -> RowRules:
+        """These only tell the live index what to expect of a row."""
+        rules = RowRules(self.languages, declared={"lastmod": Column(_DATE)})
         types = [model for model in apps.get_models() if issubclass(model, self._base)]
         if not all(is_stock(model, MAKE_ENTRIES) for model in types):
             rules.hooks["urls"] = self._infos
@@ -81,15 +89,13 @@ class WagtailSource(ContribSource, RowSource):
         reason = f", but {own} as whole rows, for methods of their own" if own else ""
         self.pages.log.method = f"by key, as columns{reason}"
 
-    def entries(
-        self, rows: Rows, section: str | None = None, start: Any = None, stop: Any = None
-    ) -> Iterator[writer.Entries]:
+    def entries(self, rows: Rows, job: Job) -> Iterator[writer.Entries]:
         columns = {**_COLUMNS, _DATE: self._dates.expression()}
         if self._locales:
             columns |= _TRANSLATION_COLUMNS
         # Each row brings its translations along.
         size = _PAGES_AT_ONCE // max(len(self._locales), 1) + 1
-        for batch in rows.columns(columns, size, start, stop):
+        for batch in rows.columns(columns, size, job.start, job.stop):
             locs = self._plain_addresses(batch, MAKE_ENTRIES + MAKE_ADDRESS)
             links, versions = self._links(rows, batch) if self._locales else ([], set())
             is_plain = [loc.startswith(self.pages.site.directory) for loc in locs]
@@ -106,7 +112,7 @@ class WagtailSource(ContribSource, RowSource):
     def _from_columns(self, batch: RowBatch, some: slice, locs: list[str], links: Links) -> Pages:
         maker, locs = self.pages, locs[some]
         maker.log.rows += len(locs)
-        links = self.rules.languages.links({code: hrefs[some] for code, hrefs in links})
+        links = self.languages.links({code: hrefs[some] for code, hrefs in links})
         return Pages(
             locs,
             batch.keys[some],
