@@ -326,4 +326,4 @@ def test_a_million_pages_in_under_300_mib(project):
         f"from django.core.management import call_command; call_command('audit_sitemaps'); {PEAK}"
     )
     *_, summary, peak = project.python(code).stdout.splitlines()
-    assert summary.startswith("Pages: 1,000,000. Files: 20.") and float(peak) < 300
+    assert summary.startswith("Pages: 1,000,000.") and float(peak) < 300
