@@ -31,6 +31,7 @@ _BLANK = "".join(map(chr, range(0x21)))
 _SAFE = "!$&()*+,;=:@/?%"
 _PRINTABLE = bytes(range(0x20, 0x100)).translate(None, b"\\#")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_HIGHEST_PORT, _LONGEST_HOST, _LONGEST_LABEL = 65_535, 253, 63
 _HOPELESS = 16 * MAX_ADDRESS  # Refused unread: no real address shrinks that much.
 _TOO_LONG = f"at most {MAX_ADDRESS:,} characters, once encoded"
 _LABEL = re.compile(r"[a-z0-9_-]{1,63}")
@@ -189,7 +190,7 @@ def _origin(text: str, allow_localhost: bool) -> str:
     if not port:
         return origin
     digits = _PORT(port)
-    if not digits or int(digits[1]) > 65_535:
+    if not digits or int(digits[1]) > _HIGHEST_PORT:
         raise ValueError("the port must be a number up to 65535")
     return origin if int(digits[1]) == _DEFAULT_PORTS[scheme] else f"{origin}:{int(digits[1])}"
 
@@ -231,7 +232,7 @@ def canonical_host(text: str, allow_localhost: bool) -> str:
     labels = name.split(".")
     if _NUMBER.fullmatch(labels[-1]):
         raise ValueError("the host must be a name, not an IP address")
-    if len(name) > 253 or not all(map(_LABEL.fullmatch, labels)):
+    if len(name) > _LONGEST_HOST or not all(map(_LABEL.fullmatch, labels)):
         raise ValueError("a host has labels of 1 to 63 letters, digits, - or _, and 253 in all")
     if labels[-1] == "localhost":
         if not allow_localhost:
@@ -264,11 +265,11 @@ def _to_ascii(host: str) -> str:
 
 
 def _decode(label: str) -> str:
-    if len(label) > 63:
+    if len(label) > _LONGEST_LABEL:
         raise ValueError("a label has over 63 characters")
     if not label.startswith("xn--"):
         return label
-    decoded = label[4:].encode("ascii").decode("punycode")
+    decoded = label.removeprefix("xn--").encode("ascii").decode("punycode")
     if decoded.isascii() or decoded.startswith("xn--"):
         raise ValueError("an xn-- label encodes nothing")
     return decoded

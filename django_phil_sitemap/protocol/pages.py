@@ -1,7 +1,7 @@
 """A page, its versions in other languages, its images and its news."""
 
 from collections.abc import Iterable
-from dataclasses import FrozenInstanceError, dataclass, field
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from functools import partial
@@ -95,8 +95,11 @@ def _check_language(value: str) -> str:
     return "zh-tw" if rest and rest[0] in ("Hant", "TW", "HK", "MO") else "zh-cn"
 
 
-@dataclass(init=False, slots=True, unsafe_hash=True)
-class _Fields:
+@final
+@dataclass(frozen=True, init=False)
+class Url:
+    """A page. It cannot be changed, so one that exists is valid."""
+
     loc: str
     lastmod: date | None
     changefreq: ChangeFrequency | None
@@ -106,13 +109,6 @@ class _Fields:
     videos: tuple[Video, ...]
     news: News | None
     allow_localhost: bool = field(compare=False, repr=False)
-
-
-@final
-class Url(_Fields):
-    """A page. It cannot be changed, so one that exists is valid."""
-
-    __slots__ = ()
 
     def __new__(
         cls,
@@ -136,24 +132,17 @@ class Url(_Fields):
             None if priority is None else check_priority(priority),
             _check_alternates(alternates) if alternates else (),
             check_image_count(_sound(images, Image, "images")) if images else (),
-            tuple(check_video(v, address) for v in _sound(videos, Video, "videos"))
-            if videos
-            else (),
+            _check_videos(videos, address) if videos else (),
             None if news is None else _sound([news], News, "news")[0],
             allow_localhost,
         )
 
-    def __setattr__(self, name: str, value: object = None) -> None:
-        raise FrozenInstanceError(f"cannot change field {name!r}")
-
-    __delattr__ = __setattr__
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Url, **{name: getattr(self, name) for name in _Fields.__slots__}), ()
+        return partial(Url, **vars(self)), ()
 
 
 def checked_url(
-    address: str,
+    loc: str,
     lastmod: date | None,
     changefreq: ChangeFrequency | None,
     priority: float | None,
@@ -164,24 +153,23 @@ def checked_url(
     allow_localhost: bool,
 ) -> Url:
     """The Url of values that have passed their checks."""
-    # Filled in and then sealed, at a fraction of the cost of a frozen dataclass.
-    url: Any = _Fields()
-    url.loc = address
-    url.lastmod = lastmod
-    url.changefreq = changefreq
-    url.priority = priority
-    url.alternates = alternates
-    url.images = images
-    url.videos = videos
-    url.news = news
-    url.allow_localhost = allow_localhost
-    url.__class__ = Url
-    return url  # type: ignore[no-any-return]
+    url = object.__new__(Url)
+    fields = vars(url)
+    fields["loc"] = loc
+    fields["lastmod"] = lastmod
+    fields["changefreq"] = changefreq
+    fields["priority"] = priority
+    fields["alternates"] = alternates
+    fields["images"] = images
+    fields["videos"] = videos
+    fields["news"] = news
+    fields["allow_localhost"] = allow_localhost
+    return url
 
 
 def changed_url(url: Url, **changes: Any) -> Url:
     """A copy with some fields replaced by values that have passed their checks."""
-    return checked_url(*(changes.get(name, getattr(url, name)) for name in _Fields.__slots__))
+    return checked_url(**{**vars(url), **changes})
 
 
 def check_url(url: object) -> Url:
@@ -215,6 +203,10 @@ def _check_alternates(alternates: Iterable[Alternate]) -> tuple[Alternate, ...]:
     for alternate in _sound(alternates, Alternate, "alternates"):
         check_alternate(alternate, known)
     return tuple(known.values())
+
+
+def _check_videos(videos: Iterable[Video], page: str) -> tuple[Video, ...]:
+    return tuple(check_video(video, page) for video in _sound(videos, Video, "videos"))
 
 
 def _sound(values: object, kind: type[E], what: str) -> tuple[E, ...]:

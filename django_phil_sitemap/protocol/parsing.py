@@ -13,6 +13,7 @@ from .splitter import split
 from .values import UTC, instant
 from .writer import NEWS_TAG, Entries
 
+_LINES_AT_ONCE = 2_000
 _START = re.compile(r"<url><loc>([^<]*)</loc>(?:<lastmod>([^<]*))?")
 _LOC = re.compile(r"<loc>([^<]*)")
 _CDATA = re.compile(rb"<!\[CDATA\[(.*?)]]>")
@@ -55,7 +56,7 @@ class Newest:
 
 def read_batches(xml: bytes) -> Iterator[Entries]:
     lines = io.TextIOWrapper(io.BytesIO(_without_cdata(xml)), "utf-8", newline="\n")
-    while chunk := list(islice(lines, 2_000)):
+    while chunk := list(islice(lines, _LINES_AT_ONCE)):
         entries = [line for line in chunk if line.startswith("<url>")]
         starts = _START.findall("".join(entries))
         locs = [_unescape(loc) if "&" in loc else loc for loc, _ in starts]

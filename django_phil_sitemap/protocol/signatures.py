@@ -6,6 +6,7 @@ from base64 import urlsafe_b64decode
 from datetime import datetime
 from urllib.parse import unquote
 
+from .errors import invalid
 from .values import aware
 
 # An address that is good for this many seconds, which is ten years, is meant to be published.
@@ -20,6 +21,11 @@ _MILLISECOND_DIGITS = 13
 _JWT_START = "eyJ"
 _JWT = re.compile(rf"{_JWT_START}[\w-]+\.({_JWT_START}[\w-]+)\.[\w-]+", re.ASCII)
 _JWT_EXPIRY = re.compile(rb'"exp"\s*:\s*"?([0-9]{1,13})').search
+_SIGNED = (
+    "it is signed and expires, so it would publish a credential and then stop working. Give a "
+    "public address: in django-storages, set querystring_auth to False on S3 and Google Cloud, "
+    "and no expiration_secs on Azure"
+)
 
 
 def may_be_signed(text: str) -> bool:
@@ -34,6 +40,12 @@ def is_signed(address: str) -> bool:
     if (expiry := _expiry_of_token(text) or _expiry_in_query(text)) is not None:
         return expiry < time.time() + _LASTING
     return bool(_SIGNATURE(text) and _EXPIRY(text))
+
+
+def check_unsigned(address: str, what: str) -> str:
+    if is_signed(address):
+        raise invalid(what, without_secrets(address), _SIGNED)
+    return address
 
 
 def without_secrets(address: str) -> str:

@@ -19,7 +19,11 @@ _FRACTION = re.compile(r"\.[0-9]+")
 _SHORT_OFFSET = re.compile("([+-][0-9]{2})([0-9]{2})$")
 UTC = timezone.utc
 FIRST_YEAR, LAST_YEAR = 1970, 9998
-_TWO = [f"{number:02}" for number in range(60)]
+_TWO_DIGITS = [f"{number:02}" for number in range(60)]
+# Where the offset starts in a time's text.
+_OFFSET = len("2026-03-01T12:00:00")
+# What arithmetic on floats may have added to a number.
+_ROUNDING = 1e-9
 _MINUTE = timedelta(minutes=1)
 _WIDEST_OFFSET = timedelta(hours=14)
 
@@ -60,7 +64,7 @@ def check_text(value: object, what: str, longest: int | None = None) -> str:
 
 def check_number(value: object, what: str, lowest: int, highest: int) -> float:
     if isinstance(value, (float, int, Decimal)) and not isinstance(value, bool):
-        if value == value and lowest - 1e-9 <= value <= highest + 1e-9:
+        if value == value and lowest - _ROUNDING <= value <= highest + _ROUNDING:
             return float(value)
     raise invalid(what, value, f"use a number from {lowest:,} to {highest:,}")
 
@@ -85,7 +89,7 @@ def check_priority(value: object) -> float:
     if type(value) is float and value in _PRIORITIES:
         return abs(value)
     tenths = check_number(value, "priority", 0, 1) * 10
-    if abs(tenths - round(tenths)) > 1e-6:
+    if abs(tenths - round(tenths)) > _ROUNDING:
         raise invalid("priority", value, "use steps of 0.1")
     return round(tenths) / 10
 
@@ -144,7 +148,7 @@ def check_time(value: object, what: str) -> date:
 def _parse_time(text: str, what: str) -> date:
     """The date or the time that ISO 8601 text names."""
     # Before 3.11, Python reads no "Z", and only fractions of three or six digits.
-    iso = _FRACTION.sub(lambda found: found[0][:7].ljust(7, "0"), text.strip().upper())
+    iso = _FRACTION.sub(lambda found: f"{found[0]:0<7.7}", text.strip().upper())
     iso = _SHORT_OFFSET.sub(r"\1:\2", iso.replace("Z", "+00:00")) if ":" in iso else iso
     try:
         return datetime.fromisoformat(iso) if ":" in iso else date.fromisoformat(iso)
@@ -182,8 +186,8 @@ def w3c(value: date, zone: tzinfo = UTC) -> str:
     if value.tzinfo is not UTC:
         return aware(value, zone).isoformat("T", "seconds")
     # The usual case, at a third of the cost of isoformat(), which is a quarter of a page's.
-    day = _day(value.toordinal())
-    return f"{day}T{_TWO[value.hour]}:{_TWO[value.minute]}:{_TWO[value.second]}+00:00"
+    day, two = _day(value.toordinal()), _TWO_DIGITS
+    return f"{day}T{two[value.hour]}:{two[value.minute]}:{two[value.second]}+00:00"
 
 
 def w3c_all(values: Iterable[date | None]) -> list[str | None]:
@@ -203,7 +207,7 @@ def instant(text: str) -> datetime:
 def later(one: str | None, other: str | None) -> str | None:
     if not (one and other):
         return one or other
-    return max(one, other) if one[19:] == other[19:] else newest([one, other])
+    return max(one, other) if one[_OFFSET:] == other[_OFFSET:] else newest([one, other])
 
 
 def newest(texts: Iterable[str | None]) -> str | None:
@@ -213,8 +217,8 @@ def newest(texts: Iterable[str | None]) -> str | None:
     while remaining:
         last = max(remaining)
         candidates.append(last)
-        offset = last[19:]
+        offset = last[_OFFSET:]
         if offset and "".join(remaining).count(offset) == len(remaining) and offset[0] == "+":
             break
-        remaining = [text for text in remaining if text[19:] != offset]
+        remaining = [text for text in remaining if text[_OFFSET:] != offset]
     return max(candidates, key=lambda text: (instant(text), text), default=None)

@@ -14,7 +14,7 @@ from .values import as_text, check_list, check_number, check_text, check_time
 Rule = tuple[str, Sequence[str]]
 _REQUIRED = ("thumbnail_loc", "title", "description")
 _LONGEST = {"title": 100, "description": 2_048}
-_MOST_TAGS = 32
+_MOST_TAGS, _MOST_SECONDS, _LONGEST_UPLOADER, _BEST_RATING = 32, 28_800, 255, 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +73,7 @@ def _what_fits(name: str, value: object) -> object:
 
 def _duration(value: object, what: str) -> int:
     seconds = value.total_seconds() if isinstance(value, timedelta) else value
-    return round(check_number(seconds, what, 1, 28_800))
+    return round(check_number(seconds, what, 1, _MOST_SECONDS))
 
 
 def _count(value: object, what: str) -> int:
@@ -112,14 +112,14 @@ _CHECKS: dict[str, Callable[[Any, str], object]] = {
     "description": lambda value, what: check_text(value, what, _LONGEST["description"]),
     "duration": _duration,
     "expiration_date": check_time,
-    "rating": lambda value, what: abs(round(check_number(value, what, 0, 5), 1)),
+    "rating": lambda value, what: abs(round(check_number(value, what, 0, _BEST_RATING), 1)),
     "view_count": _count,
     "publication_date": check_time,
     "tags": _tags,
     "family_friendly": _flag,
     "restriction": _rule("[A-Z]{2}", str.upper, '["FR", "CA"]'),
     "requires_subscription": _flag,
-    "uploader": lambda value, what: check_text(value, what, 255),
+    "uploader": lambda value, what: check_text(value, what, _LONGEST_UPLOADER),
     "platform": _rule("web|mobile|tv", str.lower, '["web", "mobile", "tv"]'),
     "live": _flag,
 }

@@ -15,6 +15,7 @@ from .video import Video
 
 STYLESHEET = "sitemap.css"
 NEWS_TAG = "<news:news>"
+# The most bytes of an entry with only an address and a date.
 BARE_SIZE = MAX_ADDRESS + 100
 FOOT = b"</urlset>\n"
 _NAMESPACE = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'

@@ -32,8 +32,8 @@ class RowChecker:
     def __init__(
         self, reader: RowReader, maker: PageMaker, unwanted_languages: Sequence[str]
     ) -> None:
-        self._unwanted = set(unwanted_languages)
         self._reader = reader
+        self._unwanted = set(unwanted_languages)
         self._rules = reader.rules
         self._maker = maker
         self._site = maker.site

@@ -272,5 +272,7 @@ class WagtailSource(ContribSource, RowSource):
     def _locales(self) -> dict[int, str]:
         """The language of each locale, if pages are to link to their translations."""
         wanted = self.sitemap.alternates if KNOWS_LOCALES else is_translated()
-        locales = Locale.all_objects.order_by("pk") if wanted else ()
+        if not wanted:
+            return {}
+        locales = Locale.all_objects.order_by("pk")
         return {x.pk: language_code(x.language_code) for x in locales} if len(locales) > 1 else {}
