@@ -6,6 +6,7 @@ Each file is then still named for a stretch of keys, so that no write moves a pa
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from ..protocol.limits import MAX_ENTRIES, MAX_NEWS, Limits
 from ..protocol.splitter import part_of
@@ -20,19 +21,16 @@ class Load:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._count = self._size = self._news = 0
-        self.first_key = self.last_key = None
+        self.ends: list[Any] = []  # The first key and the last.
 
     def add(self, entries: Entries) -> None:
-        if not entries.keys:
-            return
         text = "".join(entries.entries)
         self._count += len(entries.entries)
         self._size += _size(text)
         if entries.may_have_news:
             self._news += text.count(NEWS_TAG)
-        if self.first_key is None:
-            self.first_key = entries.keys[0]
-        self.last_key = entries.keys[-1]
+        keys = entries.keys or ()
+        self.ends = [self.ends[0] if self.ends else keys[0], keys[-1]]
 
     @property
     def fits(self) -> bool:

@@ -1,8 +1,12 @@
 """Keeps memory flat: pages wait on disk until it is known which file they go in."""
 
+import os
 import pickle
+from array import array
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
+from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING
 
 from ..protocol.writer import Entries
@@ -10,8 +14,6 @@ from ..protocol.writer import Entries
 if TYPE_CHECKING:
     import sqlite3
 
-
-_SCHEMA = "CREATE TABLE batch (section, data); CREATE INDEX by_section ON batch (section)"
 # Each move to disk writes a record for every section, so more sections get more room.
 _ROOM, _ROOM_A_SECTION, _MOST_ROOM = 2 * 2**20, 8_000, 16 * 2**20
 # The bytes that a waiting page takes, besides the text of its entry.
@@ -24,7 +26,8 @@ class Spool:
     def __init__(self) -> None:
         self._waiting: dict[str, list[Entries]] = {}
         self._size = 0
-        self._database: sqlite3.Connection | None = None
+        self._file = SpooledTemporaryFile(1)  # noqa: SIM115
+        self._offsets: dict[str, array[int]] = defaultdict(lambda: array("q"))
 
     @property
     def sections(self) -> list[str]:
@@ -37,23 +40,20 @@ class Spool:
             self._move_to_disk()
 
     def batches(self, section: str) -> Iterator[Entries]:
-        if self._database:
-            query = "SELECT data FROM batch WHERE section = ? ORDER BY rowid"
-            for (data,) in self._database.execute(query, [str(section)]):
-                yield Entries(*pickle.loads(data))
+        for offset in self._offsets[section]:
+            self._file.seek(offset)
+            yield Entries(*pickle.load(self._file))
         if waiting := self._waiting.get(section):
             yield _joined(waiting)
 
     def close(self) -> None:
-        if self._database:
-            self._database.close()
+        self._file.close()
 
     def _move_to_disk(self) -> None:
-        self._database = self._database or scratch_database(_SCHEMA)
         for section, waiting in self._waiting.items():
             if waiting:
-                data = pickle.dumps(_joined(waiting)[:5])
-                self._database.execute("INSERT INTO batch VALUES (?, ?)", [str(section), data])
+                self._offsets[section].append(self._file.seek(0, os.SEEK_END))
+                self._file.write(pickle.dumps(_joined(waiting)[:5]))
                 waiting.clear()
         self._size = 0
 

@@ -1,7 +1,7 @@
 """The one way to render a unit: a window of one source's share of a section."""
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -68,59 +68,78 @@ class UnitRenderer(Generic[B]):
     def render(self, tolerance: int | None = None, watch: Sink | None = None) -> RowLog:
         """`watch` is shown the pages on their way."""
         job, grid = self._selection.job, self._selection.grid
-        load = Load(self._source.limits)
-        # The first section streams into its files, unless those depend on its load.
+        with closing(Spool()) as spool, self._renderer.reading(job, tolerance) as log:
+
+            def read(sink: Sink) -> None:
+                def watched(section: str, entries: Entries) -> None:
+                    if watch:
+                        watch(section, entries)
+                    if entries.locs:
+                        sink(section, entries)
+
+                self._source.read(job, watched)
+
+            if grid:
+                self._write_on_grid(read, spool, grid)
+            else:
+                self._write_in_turn(read, spool)
+        return log
+
+    def _write_in_turn(self, read: Callable[[Sink], None], spool: Spool) -> None:
+        """The first section streams into its files, and any others wait."""
         streaming: dict[str, Splitter[B]] = {}
 
         def sink(section: str, entries: Entries) -> None:
-            if watch:
-                watch(section, entries)
-            if grid:
-                load.add(entries)
-            elif not streaming:
+            if not streaming:
                 streaming[section] = self._files_of(section, self._selection.window)
             if section in streaming:
                 streaming[section].add(entries)
-            elif entries.locs:
+            else:
                 spool.add(section, entries)
 
-        with closing(Spool()) as spool, self._renderer.reading(job, tolerance) as log:
-            self._source.read(job, sink)
-            for splitter in streaming.values():
+        read(sink)
+        for splitter in streaming.values():
+            splitter.finish()
+        for section in spool.sections:
+            self._files_of(section, WHOLE).finish(spool.batches(section))
+
+    def _write_on_grid(self, read: Callable[[Sink], None], spool: Spool, grid: Grid) -> None:
+        """The pages stream into one file. They also wait, in case that proves too small."""
+        window, limits = self._selection.window, self._source.limits
+        load, files = Load(limits), list[OpenFile[B]]()
+        splitter = Splitter(self._new_body, self._renderer.head, limits, files.append)
+
+        def sink(section: str, entries: Entries) -> None:
+            load.add(entries)
+            spool.add(section, entries)
+            if load.fits:
+                splitter.add(entries)
+
+        read(sink)
+        for section in spool.sections:
+            if load.fits:
                 splitter.finish()
-            for section in spool.sections:
-                if grid:
-                    self._write_on_grid(section, grid, load, partial(spool.batches, section))
-                else:
-                    self._files_of(section, WHOLE).finish(spool.batches(section))
-        return log
-
-    def _write_on_grid(
-        self, section: str, grid: Grid, load: Load, batches: Callable[[], Iterable[Entries]]
-    ) -> None:
-        window = self._selection.window
-        if not load.fits:
-            windows = narrower_windows(grid, window, self._source.limits, batches())
-            for narrower, pairs in groupby(by_window(grid, windows, batches()), itemgetter(0)):
+                first, last = (grid.window_at(grid.point(key), 0) for key in load.ends)
+                if window == WHOLE and first == last and not grid.has_uuids:
+                    window = first  # This is its live name, should it share a split section.
+                self._keep(section, _measures(files[0], window, 0), files[0].body)
+                continue
+            windows = narrower_windows(grid, window, limits, spool.batches(section))
+            dealt = by_window(grid, windows, spool.batches(section))
+            for narrower, pairs in groupby(dealt, itemgetter(0)):
                 self._files_of(section, narrower).finish(batch for _, batch in pairs)
-            return
-        first, last = (grid.window_at(grid.point(k), 0) for k in (load.first_key, load.last_key))
-        if window == WHOLE and first == last and not grid.has_uuids:
-            window = first  # It is this live part, should it have to share a split section.
-        self._files_of(section, window, is_counted=False).finish(batches())
 
-    def _files_of(self, section: str, window: Window, is_counted: bool = True) -> "Splitter[B]":
+    def _files_of(self, section: str, window: Window) -> "Splitter[B]":
         """A whole share's files are counted as windows, and any other window's as its spills."""
         numbers = count()
 
         def keep(file: OpenFile[B]) -> None:
             named, spill = window, next(numbers)
-            if window == WHOLE and is_counted:
+            if window == WHOLE:
                 named, spill = Window(0, spill), 0
             elif (spill or file.is_full) and self._is_between_edges:
                 spill += 1  # Spill 0 goes on meaning all of the window.
-            measures = RenderedFile(named, spill, file.count, file.size, file.news, file.lastmod)
-            self._keep(section, measures, file.body)
+            self._keep(section, _measures(file, named, spill), file.body)
 
         too_large = partial(_report_too_large, self._source.pages.log)
         return Splitter(self._new_body, self._renderer.head, self._source.limits, keep, too_large)
@@ -161,6 +180,10 @@ def measure(renderer: Renderer, selection: Selection) -> list[RenderedFile]:
     files: list[RenderedFile] = []
     UnitRenderer(renderer, selection, Nowhere, lambda _, file, body: files.append(file)).render()
     return files
+
+
+def _measures(file: OpenFile[Any], window: Window, spill: int) -> RenderedFile:
+    return RenderedFile(window, spill, file.count, file.size, file.news, file.lastmod)
 
 
 def _report_too_large(log: RowLog, key: Any, error: InvalidSitemap, is_listed: bool) -> None:
