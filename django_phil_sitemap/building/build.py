@@ -105,7 +105,7 @@ class Build:
             with self._optional("Clean-up"):  # First too, or a full disk would stay full.
                 clean_up(self.store, self.published)
         survey = self._survey()
-        state.id = survey.next_id()
+        state.id = survey.next_id(after=stamps.newest_id(self.store))
         marks.mark(self._output, state.id, LONGEST_BUILD)
         if not self.options.sections:
             plans = [self._choose_plan()]

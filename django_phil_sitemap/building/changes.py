@@ -87,6 +87,8 @@ class Changes:
         """What a source listed when it was built counts too, since its list may be empty now."""
         with self._renderer.running(name):
             source = self._renderer.declared(name)
+            if source.by_key:
+                noted = set()  # Its queryset says it all.
             listed = {
                 *source.models,
                 *(x for x in apps.get_models() if x._meta.label_lower in noted),

@@ -120,7 +120,8 @@ class Watcher:
     def _build(self, url: str, site: _Subject) -> SiteReport:
         began = time.monotonic()
         checks = site.is_failing or began > site.checked_at + _CHECK_AFTER.total_seconds()
-        build = _Pass(BuildState(url, self._options, checks_files=checks), site.published)
+        state = BuildState(url, self._options, checks_files=checks)
+        build = _Pass(state, Published() if checks else site.published)
         report = build.report
         try:
             made = render(build, self._processes)

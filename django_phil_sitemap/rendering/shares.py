@@ -10,10 +10,12 @@ from django.db.models import UUIDField
 from ..protocol.writer import BARE_SIZE
 from ..rows.querysets import Rows
 from ..sources.base import Job, Source
-from .grid import UUIDS, Grid
+from .grid import UUIDS, Grid, Window
 
 # How full a file may be when it is listed, so that it has room to grow before it is fetched.
 FILL = 0.8
+# A section that has grown to this many files' worth is no longer served by its own name.
+OUTGROWN = 2
 # A share with fewer rows than this costs little to render whole.
 SMALL = 1_000
 # The most bytes that a file needs for what is no page's, and an address for its tags.
@@ -89,7 +91,7 @@ class Share:
         """Its rows, counted no further than is needed to tell whether they may be one file."""
         field = self.source.section_field
         known = field.most_rows(self.section) if field else None
-        return self.keys.count_to(self.outgrown_at + 1) if known is None else known
+        return self.keys.count_to(max(self.rows_per_file, SMALL) + 1) if known is None else known
 
     @property
     def rows_per_file(self) -> int:
@@ -133,9 +135,19 @@ class Share:
         return self.count <= self.rows_per_file * FILL
 
     @property
-    def outgrown_at(self) -> int:
-        """With more rows than this, it cannot have been listed as one file a moment ago."""
-        return max(2 * self.rows_per_file, SMALL) if self._fans_out else 2 * self.rows_per_file
+    def has_long_outgrown_one_file(self) -> bool:
+        """Whether it has so many rows that no recent index can have listed it as one file."""
+        if self.may_be_whole or self.count <= self.rows_per_file:
+            return (self.source.page_count or 0) > OUTGROWN
+        return self.keys.key_at(OUTGROWN * self.rows_per_file) is not None
+
+    @property
+    def is_all_in_part_0(self) -> bool:
+        if self.count > self.rows_per_file or (self.source.page_count or 0) > 1:
+            return False
+        if not self.grid:
+            return True
+        return self.keys.count(*self.grid.bounds(Window(0, 0)) or ()) >= self.count
 
     @property
     def _is_roomy(self) -> bool:

@@ -1,6 +1,5 @@
 """The one way to render a unit: a window of one source's share of a section."""
 
-import io
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,9 +9,8 @@ from operator import itemgetter
 from typing import Any, Generic, NamedTuple
 
 from ..protocol.errors import InvalidSitemap
-from ..protocol.limits import Limits
 from ..protocol.splitter import B, Nowhere, OpenFile, Splitter
-from ..protocol.writer import Entries, bare_lines
+from ..protocol.writer import Entries
 from ..providers.log import RowLog
 from ..sources.base import Job, Sink
 from .grid import WHOLE, Grid, Window
@@ -141,39 +139,12 @@ class UnitRenderer(Generic[B]):
                 spill += 1  # Spill 0 goes on meaning all of the window.
             self._keep(section, _measures(file, named, spill), file.body)
 
-        too_large = partial(_report_too_large, self._source.pages.log)
+        too_large = partial(report_too_large, self._source.pages.log)
         return Splitter(self._new_body, self._renderer.head, self._source.limits, keep, too_large)
 
     @property
     def _is_between_edges(self) -> bool:
         return self._source.by_key and not self._selection.grid
-
-
-def render_as_one_file(renderer: Renderer, job: Job) -> OpenFile[io.BytesIO] | None:
-    """All of a job's pages, for a name that an index listed when they were fewer.
-
-    To pass `per_file` is better than to lose pages, and so is to list them with only their dates.
-    A file that `is_full` has had to leave some out even so.
-    """
-    limits = Limits(size=renderer.source(job.provider).limits.size)
-    files: list[OpenFile[Any]] = []
-    bare: list[Entries] = []
-
-    def sink(section: str, entries: Entries) -> None:
-        bare.append(Entries(entries.locs, (), entries.lastmods))
-        if not files:
-            splitter.add(entries)
-
-    with renderer.reading(job) as log:
-        too_large = partial(_report_too_large, log)
-        splitter = Splitter(io.BytesIO, renderer.head, limits, files.append, too_large)
-        renderer.source(job.provider).read(job, sink)
-        splitter.finish()
-    if len(files) > 1:
-        files.clear()
-        batches = (batch._replace(entries=bare_lines(batch)) for batch in bare)
-        Splitter(io.BytesIO, renderer.head, limits, files.append, too_large).finish(batches)
-    return files[0] if files else None
 
 
 def measure(renderer: Renderer, selection: Selection) -> list[RenderedFile]:
@@ -186,7 +157,7 @@ def _measures(file: OpenFile[Any], window: Window, spill: int) -> RenderedFile:
     return RenderedFile(window, spill, file.count, file.size, file.news, file.lastmod)
 
 
-def _report_too_large(log: RowLog, key: Any, error: InvalidSitemap, is_listed: bool) -> None:
+def report_too_large(log: RowLog, key: Any, error: InvalidSitemap, is_listed: bool) -> None:
     if is_listed:
         log.drop("", error)
     else:

@@ -22,6 +22,7 @@ from ..providers.models import as_section
 from ..providers.registry import ContribEntry, providers
 from ..rendering.index import Listing, site_index
 from ..rendering.live import Live
+from ..rendering.shares import OUTGROWN
 from ..sites.resolver import UnknownSite, current_site, site_for
 from ..sites.site import Site
 from ..storage import blobs
@@ -135,7 +136,11 @@ class SiteFiles:
             x.keys_grow for unit, x in published.units.items() if unit.section == section
         )
         lowest_has_all = keys_grow and len(shares) == 1 and files[0].count >= per_file
-        if lowest_has_all or len(files) == 1 or sum(file.count for file in files) > 2 * per_file:
+        if (
+            lowest_has_all
+            or len(files) == 1
+            or sum(file.count for file in files) > OUTGROWN * per_file
+        ):
             return None
         stored = [each.blob for file in files for each in file.stored]
         return Document.of(merge_files([blobs.read_xml(self._store, blob) for blob in stored]))

@@ -33,8 +33,8 @@ class Survey(NamedTuple):
         faults = self.published.faults
         return [faults[name] for name in faults if not name.startswith(tuple(self.running))]
 
-    def next_id(self, is_refresh: bool = False) -> str:
-        ids = [self.published.manifest.newest_id, *self.running]
+    def next_id(self, after: str = "", is_refresh: bool = False) -> str:
+        ids = [after, self.published.manifest.newest_id, *self.running]
         return new_id(max(ids), is_refresh)
 
 

@@ -25,6 +25,10 @@ def stamp(store: Store, writer: str, sections: list[str]) -> None:
             store.delete(f"{FOLDER}/{match[0]}")
 
 
+def newest_id(store: Store) -> str:
+    return max((match[1] for match in map(_NAME, store.list(FOLDER)) if match), default="")
+
+
 def is_overtaken(store: Store, writer: str, sections: list[str]) -> bool:
     """Whether a build of these sections, or of all, began later and has already ended."""
     scopes = _scope(sections), _scope([EVERY_SECTION])

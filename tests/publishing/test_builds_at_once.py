@@ -164,3 +164,12 @@ def test_unpublishing_frees_the_files_and_outranks_a_running_build(site):
     site["meanwhile"] = [lambda: command("--unpublish")]
     build_sitemaps()
     assert not published().exists and store().list("files") == []
+
+
+def test_a_clock_that_is_behind_a_build_that_found_no_change_still_publishes(site, clock):
+    clock.shift(timedelta(minutes=10))
+    build_sitemaps()
+    clock.shift(-timedelta(minutes=5))
+    edit(site, "a", "/a2")
+    build_sitemaps()
+    assert pages()[0] == "/a2"
