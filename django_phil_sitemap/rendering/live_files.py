@@ -99,12 +99,13 @@ class LiveFiles:
 
     def _as_one_file(self, job: Job, may_leave_out: bool) -> LiveFile | None:
         def render() -> list[LiveFile]:
-            first, *others = _squeezed(self._renderer, job) or [None]
-            if first is None or (others and not may_leave_out):
+            files = _squeezed(self._renderer, job)
+            if not files or (files[1:] and not may_leave_out):
                 return []
-            if others:
+            if files[1:]:
                 logger.error("%s has more than one file can hold. Lower its limit.", job.provider)
-            return [LiveFile("", RenderedFile(WHOLE, count=first.count), first.body.getvalue())]
+            measures = RenderedFile(WHOLE, count=files[0].count)
+            return [LiveFile("", measures, files[0].body.getvalue())]
 
         return next(iter(self._keeper.once((repr(job), "one file", may_leave_out), render)), None)
 
