@@ -79,8 +79,9 @@ def print_table(header, rows, record_as=None):
 def _conditions():
     command = [sys.modules["__main__"].__spec__.name.removesuffix(".__main__"), *sys.argv[1:]]
     processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1]
+    clock = "BENCH_CLOCK=cpu " if os.environ.get("BENCH_CLOCK") == "cpu" else ""
     return (
-        f"`python -m {' '.join(command)}`, on {os.cpu_count()} cores of "
+        f"`{clock}python -m {' '.join(command)}`, on {os.cpu_count()} cores of "
         f"{processor or platform.machine()}, with Python {platform.python_version()} "
         f"and Django {version('django')}."
     )

@@ -12,7 +12,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 import uuid
 import zlib
 from datetime import datetime, timedelta, timezone
@@ -26,6 +25,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 
+from .measuring import figures, timed
 from .runner import DATABASE_NAMES, duration, print_table, times
 
 LANGUAGES = [("en", "English"), ("fr", "French")]
@@ -114,13 +114,11 @@ def measure(case):
     client.get("/unrelated")
     connection.ensure_connection()
     address = "/theirs.xml" if case == "theirs" else "/sitemap-pages.xml"
-    began = time.perf_counter()
-    if case == "build":
-        call_command("build_sitemaps", verbosity=0)
-    else:
-        xml = client.get(address, secure=True).content
-    seconds = time.perf_counter() - began
-    kib = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    with timed():
+        if case == "build":
+            call_command("build_sitemaps", verbosity=0)
+        else:
+            xml = client.get(address, secure=True).content
     if case == "build":
         settings.PHIL_SITEMAP_SERVE_BUILT = True
         xml = client.get(address, secure=True).content
@@ -129,7 +127,7 @@ def measure(case):
         for entry in xml.split(b"<url>")[1:]
     ]
     total = sum(zlib.crc32(repr(entry).encode()) for entry in entries)
-    return {"seconds": seconds, "mib": kib / 1024, "listed": [len(entries), total]}
+    return {**figures, "listed": [len(entries), total]}
 
 
 def compare(database, pages, locales, runs):
@@ -153,8 +151,8 @@ def compare(database, pages, locales, runs):
             ours = median(case)
             assert ours["listed"] == theirs["listed"] and ours["listed"][0] == pages, (ours, theirs)
             ratio = theirs["seconds"] / ours["seconds"]
-            figures = (f"{duration(e['seconds'])}, {e['mib']:.0f} MiB" for e in (ours, theirs))
-            yield [work, str(locales), *figures, times(ratio)]
+            cells = (f"{duration(e['seconds'])}, {e['mib']:.0f} MiB" for e in (ours, theirs))
+            yield [work, str(locales), *cells, times(ratio)]
 
 
 if __name__ == "__main__":

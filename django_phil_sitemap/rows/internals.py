@@ -94,7 +94,7 @@ def reads_by_key(queryset: AnyQuerySet) -> bool:
     if any(part.contains_over_clause for part in (query.where, *query.annotations.values())):
         return False
     if yields_instances(queryset):
-        # An ordering's joins would change what an aggregate counts.
+        # Ordering through a to-many relation changes what an aggregate counts.
         return not query.group_by or not any(map(_is_to_many, _late_joins(queryset)[1]))
     # Reading the key as well would change what is distinct or grouped, or the shape of a row.
     is_reshaped = query.distinct or query.group_by or queryset.model._meta.is_composite_pk
@@ -174,7 +174,7 @@ def with_first_bounds(queryset: AnyQuerySet, bounds: Mapping[str, Any]) -> AnyQu
 
 
 def _late_joins(queryset: AnyQuerySet) -> tuple[Any, list[Any]]:
-    """A copy of the query with the joins that Django only adds as it writes SQL, and those."""
+    """A copy of the query as Django completes it to write SQL, and the joins that this uses."""
     query: Any = queryset.query.clone()
     query.get_initial_alias()
     before = dict(query.alias_refcount)
@@ -182,7 +182,7 @@ def _late_joins(queryset: AnyQuerySet) -> tuple[Any, list[Any]]:
         query.get_compiler(queryset.db).pre_sql_setup()
     except EmptyResultSet:
         return query, []
-    used = [name for name, count in query.alias_refcount.items() if count and not before.get(name)]
+    used = [name for name, count in query.alias_refcount.items() if count > before.get(name, 0)]
     return query, [query.alias_map[name] for name in used if query.alias_map[name].join_type]
 
 

@@ -220,7 +220,7 @@ def _twin(row: Any) -> Any:
             # A deep copy of a queryset would forget its rows.
             is_prefetched = name == "_prefetched_objects_cache"
             vars(twin)[name] = dict(value) if is_prefetched else deepcopy(value, copies)
-    except TypeError as error:  # It holds what cannot be copied, so Django must load it afresh.
+    except Exception as error:  # It holds what cannot be copied, so Django must load it afresh.
         raise KeyError from error
     return twin
 

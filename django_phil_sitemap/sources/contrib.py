@@ -24,7 +24,7 @@ from .paged import ContribSource, contrib_address
 from .rowwise import RowSource
 
 # A queryset whose slices may not fit together is loaded whole, if it has no more rows than this.
-_MOST_ROWS_HELD = 10_000
+_MOST_ROWS_HELD = 5_000
 _ITEMS_IN_A_SLICE = 5_000
 
 

@@ -26,6 +26,7 @@ from .base import Job, Sink, Source, models_of
 from .hosts import site_row, sitemap_for
 
 _URLS_AT_ONCE = 500
+_ERROR = "phil_sitemap_error"
 
 
 def keeps_stock(sitemap: Any, stock: type, names: Iterable[str]) -> bool:
@@ -158,13 +159,38 @@ class PagedSource(ContribSource):
 
     def _get_urls(self, number: int) -> list[Any]:
         site = self.pages.site
-        return list(self.sitemap.get_urls(page=number, site=site_row(site), protocol=site.scheme))
+        options = {"page": number, "site": site_row(site), "protocol": site.scheme}
+        with suppress(*BAD_ROW):
+            return list(self.sitemap.get_urls(**options))
+        return _get_urls_past_bad_items(self.sitemap, options)
+
+
+def _get_urls_past_bad_items(sitemap: Any, options: Mapping[str, Any]) -> list[Any]:
+    """Runs get_urls() again, with a hook that raises giving None. Its item then gives the error."""
+    failed: dict[int, dict[str, Any]] = {}
+
+    def get(name: str, item: Any, default: Any = None) -> Any:
+        try:
+            return type(sitemap)._get(sitemap, name, item, default)
+        except BAD_ROW as error:
+            failed.setdefault(id(item), {"item": item, _ERROR: error})
+            return None
+
+    vars(sitemap)["_get"] = get
+    try:
+        infos = [x for x in list(sitemap.get_urls(**options)) if id(x.get("item")) not in failed]
+    finally:
+        del vars(sitemap)["_get"]
+    return [*infos, *failed.values()]
 
 
 def urls_from(info: Mapping[str, Any], maker: PageMaker) -> list[Url]:
     """The page that one of get_urls()'s dictionaries describes, unless it is blank or bad."""
     site, location = maker.site, info.get("location")
     maker.log.rows += 1
+    if _ERROR in info:
+        maker.log.skip(getattr(info["item"], "pk", info["item"]), info[_ERROR])
+        return []
     is_blank = location == site.origin and isinstance(info.get("item"), Model)
     if is_blank or location in (None, "", f"{site.origin}None"):
         maker.log.pageless += 1

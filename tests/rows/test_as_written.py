@@ -59,7 +59,8 @@ def legacy_tables():
         cursor.execute("CREATE TEMPORARY TABLE legacy_shop (id integer, slug text, updated date)")
         cursor.execute("CREATE TEMPORARY TABLE legacy (id integer, slug text, shop_id integer)")
     LegacyShop.objects.create(pk=1, slug="shop", updated=NOON.date())
-    Legacy.objects.bulk_create([Legacy(1, "in", 1), Legacy(2, "out", 0)])
+    with connection.cursor() as cursor:
+        cursor.execute("INSERT INTO legacy VALUES (1, 'in', 1), (2, 'out', 0)")
     yield
     with connection.cursor() as cursor:
         for table in ("legacy", "legacy_shop"):
@@ -145,6 +146,14 @@ def test_an_annotation_that_no_hook_reads_still_groups(test, slug):
     assert_as_contrib(contrib(queryset, limit=1), f"/s/{slug}/")
 
 
+def test_an_ordering_that_splits_an_aggregates_groups():
+    room = Room.objects.create(slug="hall")
+    Shelf.objects.bulk_create(Shelf(slug=name, room=room) for name in "ab")
+    Offer.objects.create(shop=room)
+    rooms = Room.objects.filter(shelf__slug__gt="").annotate(n=Count("offer")).filter(n=1)
+    assert_as_contrib(contrib(rooms.order_by("shelf__slug")), "/s/hall/")
+
+
 @pytest.mark.parametrize("i18n", [False, True])
 def test_what_location_leaves_on_self_is_its_own_rows(i18n):
     def remember(sitemap, item):
@@ -161,7 +170,18 @@ def test_what_location_leaves_on_self_is_its_own_rows(i18n):
     assert find(crawl()["articles"], "//s:priority/text()") == ["0.1", "0.2", "0.3"]
 
 
-def test_hooks_run_once_each_in_contribs_order():
+@pytest.mark.parametrize("limit", [1, 50_000])
+@pytest.mark.parametrize(
+    "members",
+    [
+        {},
+        {"items": lambda self: list(Article.objects.order_by("pk"))},
+        {"items": lambda self: Article.objects.order_by("slug")[:5]},
+        {"get_urls": lambda self, **options: Sitemap.get_urls(self, **options)},
+    ],
+    ids=["by key", "list", "slice", "own get_urls"],
+)
+def test_hooks_run_once_each_in_contribs_order(members, limit):
     calls = []
 
     def hook(name, result):
@@ -169,7 +189,8 @@ def test_hooks_run_once_each_in_contribs_order():
 
     articles(2)
     results = {"location": "/", "priority": 0.5, "lastmod": NOON, "changefreq": "daily"}
-    contrib(Article.objects, **{name: hook(name, result) for name, result in results.items()})
+    hooks = {name: hook(name, result) for name, result in results.items()}
+    contrib(Article.objects, limit=limit, **hooks, **members)
     build_sitemaps()
     assert calls == [(key, name) for key in (1, 2) for name in results]
 
@@ -243,6 +264,20 @@ def test_an_exception_from_one_rows_hook_costs_that_row(error, hook):
     (reason,) = log.reasons
     assert (log.skipped, log.raised) == (1, 1)
     assert f"row 2: {error.__name__}: " in reason and f"at {__file__}:" in reason
+
+
+@pytest.mark.parametrize("hook", ["location", "lastmod"])
+def test_a_class_with_its_own_get_urls_outlives_a_bad_row(hook):
+    def failing(self, item):
+        return {"location": item.get_absolute_url(), "lastmod": NOON}[item.kind or hook]
+
+    articles(3)
+    Article.objects.filter(pk=2).update(kind="odd")
+    contrib(
+        Article.objects, get_urls=lambda self, **x: Sitemap.get_urls(self, **x), **{hook: failing}
+    )
+    assert same_live_and_built() == {"articles": slugs(1, 3)}
+    assert "row 2: KeyError: 'odd'" in build_sitemaps().sites[0].skipped_rows[0]
 
 
 def test_a_recognised_hook_fails_for_the_same_rows():
