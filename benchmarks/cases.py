@@ -12,6 +12,8 @@ import io
 import os
 import re
 import statistics
+import subprocess
+import sys
 import time
 from urllib.parse import urlsplit
 
@@ -24,12 +26,13 @@ from django.test.utils import CaptureQueriesContext
 
 import django_phil_sitemap as ours
 
-from .measuring import figures, fingerprint, get, run_case, timed
+from .measuring import figures, fingerprint, get, peak_mib, run_case, timed
 
 django.setup()
 
 from .shop import contrib, models, providers  # noqa: E402
 
+POLL_SECONDS = 0.2
 GZIP = {"accept-encoding": "gzip"}
 
 
@@ -133,6 +136,38 @@ def refresh(provider):
         times.append(figures["seconds"])
     figures["seconds"] = statistics.median(times)
     assert any(b"/edit-4/" in xml for xml in served())
+
+
+def use_first(pages):
+    providers.Fast.queryset = models.Article.objects.filter(pk__lte=int(pages))
+    use("Fast")
+
+
+def watcher(pages):
+    use_first(pages)
+    call_command("build_sitemaps", "--watch", stdout=io.StringIO())
+
+
+def watch(pages):
+    """From an edit to its being served. It comes just after a pass, so it waits the longest."""
+
+    def edit_and_wait(slug):
+        models.Article.objects.filter(pk=1).update(slug=slug)
+        while f"/{slug}/".encode() not in get(path).content:
+            assert process.poll() is None, "The watcher has stopped."
+            time.sleep(POLL_SECONDS)
+
+    use_first(pages)
+    ours.build_sitemaps()
+    path = locs(get("/sitemap.xml").content)[0]
+    with subprocess.Popen([sys.executable, "-m", __spec__.name, "watcher", pages]) as process:
+        try:
+            edit_and_wait(f"first-edit-{pages}")
+            began = time.perf_counter()
+            edit_and_wait(f"second-edit-{pages}")
+            figures.update(seconds=time.perf_counter() - began, mib=peak_mib(process.pid))
+        finally:
+            process.terminate()
 
 
 def build_icv(model="Article"):

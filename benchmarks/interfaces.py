@@ -90,6 +90,12 @@ def indexes(site):
         yield name, site.fresh(f"cold {provider} /sitemap.xml {host}")
 
 
+def watching(site):
+    """From a change to its being served under `--watch`, at the longest"""
+    for pages in (site.rows // 100, site.rows // 10, site.rows):
+        yield f"{pages:,} pages", site.fresh(f"watch {pages}")
+
+
 def large(site):
     """A very large site"""
     yield "`build_sitemaps`", site.fresh(BUILD)
@@ -125,7 +131,7 @@ def start_up():
 
 
 if __name__ == "__main__":
-    usual = (commands, addresses, awkward, indexes)
+    usual = (commands, addresses, awkward, indexes, watching)
     sizes = dict.fromkeys(usual, 1_000_000) | {large: 10_000_000, ceiling: 50_000}
     groups = {group.__name__: group for group in sizes}
     parser = argparse.ArgumentParser(description=__doc__)

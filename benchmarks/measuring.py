@@ -22,9 +22,13 @@ def timed():
     began = _clock()
     yield
     figures["seconds"] = _clock() - began
-    own = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-    children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    figures["mib"] = max(int(own), children) / 1024
+    children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+    figures["mib"] = max(peak_mib(os.getpid()), children)
+
+
+def peak_mib(process_id):
+    status = Path(f"/proc/{process_id}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
 
 
 def fingerprint(files):

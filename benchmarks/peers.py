@@ -63,7 +63,7 @@ def compare(site, rows, runs):
 
 
 def cost(result):
-    return result["seconds"] / result.get("pages")
+    return result["seconds"] / result.get("pages", 1)
 
 
 def figures(result):
