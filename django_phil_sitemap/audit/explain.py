@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from urllib.parse import parse_qs, urlsplit
 
+from django.contrib.auth import REDIRECT_FIELD_NAME
 from django.core.exceptions import ImproperlyConfigured
 from django.utils.translation import gettext as _
 
@@ -101,7 +103,9 @@ def _facts_of_page(search: Search) -> Iterator[Fact]:
         return
     page = FetchedPage(Crawler(search.site), search.address)
     answer = page.answer
-    if answer.redirect:
+    if REDIRECT_FIELD_NAME in parse_qs(urlsplit(answer.redirect or "").query):
+        yield Fact("private")
+    elif answer.redirect:
         yield Fact("redirect", other=page.absolute(answer.redirect) or answer.redirect)
     elif answer.status in (404, 410):
         yield Fact("not-found")

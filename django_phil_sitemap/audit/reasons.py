@@ -30,6 +30,7 @@ WORDS = {
         _("it was skipped because of a fault in its data"),
         _FIX_DATA,
     ),
+    "private": (_("the page asks visitors to log in"), _FIX_PAGE),
     "redirect": (_("it redirects to %(other)s"), _USE_OTHER),
     "near-miss": (_("the sitemap has %(other)s (difference: %(differences)s)"), _USE_OTHER),
     "near-miss-today": (

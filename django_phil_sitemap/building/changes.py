@@ -37,6 +37,7 @@ class Changes:
                 noted.setdefault(unit.source, set()).update(stored.models)
         for name in renderer.names:
             self._ask(name, noted.get(name, set()))
+        self._by_key = {name for name in self._keys if self._can_go_by_key(name, manifest)}
         self._today = {name: self._sections_today(name) for name in self.sources}
 
     @property
@@ -46,7 +47,7 @@ class Changes:
 
     @property
     def are_found_by_key(self) -> bool:
-        return all(map(self._reads_the_keys, self._built_sources))
+        return self._by_key.issuperset(self._built_sources)
 
     def add_to(self, work: Work, store: Store, is_alone: bool) -> None:
         """Unless it is alone, another writer may be about to publish the rows in any section."""
@@ -58,7 +59,7 @@ class Changes:
             had = {unit.section for unit in work.earlier if unit.source == name}
             sections = sorted(had.union(self._today[name]))
             whole.update(mixed.intersection(sections))
-            if not self._reads_the_keys(name):
+            if name not in self._by_key:
                 self._add_all(work, name, None)
                 continue
             for section in sorted(set(sections) - mixed):
@@ -102,13 +103,26 @@ class Changes:
             if source.takes_keys and len(set(map(key_field, [*listed, *models]))) == 1:
                 self._keys[name] = [key for model in models for key in self._rows[model]]
 
-    def _reads_the_keys(self, name: str) -> bool:
-        return name in self._keys and self._renderer.source(name).by_key
+    def _can_go_by_key(self, name: str, manifest: Manifest) -> bool:
+        """Not if more pages have lost their section than these rows had.
+
+        A deploy has then divided the source anew, and its other rows have moved too.
+        """
+        renderer, source = self._renderer, self._renderer.source(name)
+        if not source.by_key:
+            return False
+        orphans = sum(
+            file.count
+            for unit, stored in manifest.units.get(manifest.served, {}).items()
+            if unit.source == name and stored.files and not renderer.may_have(name, unit.section)
+            for file in stored.files
+        )
+        return orphans <= len(self._keys[name]) * source.row_shape.pages
 
     def _sections_today(self, name: str) -> list[str]:
         source = self._renderer.source(name)
         with self._renderer.running(name):
-            if self._reads_the_keys(name) and source.undivided.section_field:
+            if name in self._by_key and source.undivided.section_field:
                 return source.sections_holding(self._keys[name])
             return source.family()
 

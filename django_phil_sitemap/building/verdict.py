@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
+from ..conf import conf
 from ..protocol.errors import InvalidSitemap
 from ..protocol.limits import MAX_ENTRIES
 from ..providers.log import MOST_BAD_ROWS, RowLog, are_too_many
@@ -119,6 +120,8 @@ def check_losses(
             return  # It is published with no pages, and has nothing more to lose.
         skipped = [reason for stored in after.units.values() for reason in stored.reasons]
         reasons = ["The build has no pages.", *skipped[:_REASONS_SHOWN]]
+        if conf.exclude_paths:
+            reasons.append("PHIL_SITEMAP_EXCLUDE_PATHS may match them all.")
     elif was > max(_FEW_PAGES, now * _KEPT_OF_ALL):
         reasons.insert(0, f"The build has {now:,} pages where {was:,} are published.")
     if not reasons:

@@ -20,8 +20,8 @@ from .running import abandoned_on_failure, render, send_signal
 _REST = 9
 # How often a pass reads every stored file, so that a damaged one is repaired within the hour.
 _CHECK_AFTER = timedelta(minutes=25)
-# What differs between two messages about one cause.
-_PARTICULARS = re.compile(rf"{ID}[\w.]*|0x[0-9a-f]+|[0-9][0-9,]*")
+# What differs between two messages about one cause: ids, and any word with a digit in it.
+_PARTICULARS = re.compile(rf"{ID}[\w.]*|\b[0-9A-Za-z]*[0-9][0-9A-Za-z,]*")
 
 
 @dataclass

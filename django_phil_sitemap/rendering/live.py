@@ -32,6 +32,7 @@ class Live:
         self._outliners: dict[str, Outliner] = {}
         # The measures of the streams that have been run whole, by source and section.
         self._streamed: dict[str, dict[str, list[RenderedFile]]] = {}
+        self._undated: dict[str, Listing] = {}
         self.keeper = Keeper(site)
 
     def index(self) -> Listing:
@@ -43,8 +44,11 @@ class Live:
 
     def files(self, section: str) -> Listing:
         """A section's file names. They may have no dates."""
-        what = section, self._only_live
-        return dict(self.keeper.once(what, lambda: self._listing(section, False)))
+        if section not in self._undated:
+            what = section, self._only_live
+            listing = self.keeper.once(what, lambda: self._listing(section, False))
+            self._undated[section] = dict(listing)
+        return self._undated[section]
 
     def sections(self) -> set[str]:
         """Every section that may have pages."""
@@ -65,8 +69,11 @@ class Live:
 
         def render() -> bytes | None:
             if number is None:
-                return self._files.whole(self._shares(section))
-            return self._part(section, number, stored or {})
+                return self._files.whole(self._shares(section)) or self._lone_part(section)
+            xml = self._part(section, number, stored or {})
+            if number == 0 and xml and not stored and self._is_one_file(section):
+                return None
+            return xml
 
         return as_site(self._site, render)
 
@@ -151,7 +158,8 @@ class Live:
             is_whole = are_whole(shares)
         outlines = [outline(share, is_whole) for share in shares]
         named = name_files(section, outlines)
-        if is_whole and len(shares) > 1 and len(named) > 1:
+        # Only a lone share on a grid spills into files that a request can find again by name.
+        if is_whole and len(named) > 1 and (len(shares) > 1 or not shares[0].grid):
             pairs = zip(shares, outlines, strict=True)
             outlines = [outline(share, False) if share.has_keys else x for share, x in pairs]
             named = name_files(section, outlines)
@@ -164,24 +172,25 @@ class Live:
 
     def _part(self, section: str, number: int, stored: Mapping[str, Layout]) -> bytes | None:
         part, lanes = PartNumber.of(number), self._renderer.lanes(section, self._names)
-        everyone = self._shares(section)
-        shares = [share for share in everyone if part and lanes[share.source.name] == part.lane]
+        shares = [x for x in self._shares(section) if part and lanes[x.source.name] == part.lane]
         if not part or not shares:
             return None
         name, window = shares[0].source.name, Window(part.level, part.window)
         if not self._renderer.has_windows(name):
-            xml = None if part.level or part.spill else self._files.stream_part(shares, part.window)
-        else:
-            with self._renderer.blaming(name):
-                xml = self._files.window(shares[0], stored.get(name), window, part.spill)
-        if number == 0 and xml and not stored and self._is_one_file(everyone):
-            return None
-        return xml
+            return (
+                None if part.level or part.spill else self._files.stream_part(shares, part.window)
+            )
+        with self._renderer.blaming(name):
+            return self._files.window(shares[0], stored.get(name), window, part.spill)
 
-    def _is_one_file(self, shares: list[Share]) -> bool:
+    def _lone_part(self, section: str) -> bytes | None:
+        """However many rows a section has, it has its own name if only part 0 has pages."""
+        return self._part(section, 0, {}) if list(self.files(section)) == [section] else None
+
+    def _is_one_file(self, section: str) -> bool:
         """Whether the index lists the section by its own name, and that is what part 0 holds."""
-        for share in shares:
+        for share in self._shares(section):
             with self._renderer.blaming(share.source.name):
                 if not share.is_all_in_part_0:
                     return False
-        return list(self.files(shares[0].section)) == [shares[0].section]
+        return list(self.files(section)) == [section]

@@ -71,7 +71,7 @@ class LiveFiles:
             return None
         selection = Selection.of(share, layout, window)
         job = _shortened(share, selection.job) if window.level > 0 else selection.job
-        if not spill and share.has_keys and share.keys.key_at(1, job.start, job.stop) is not None:
+        if not spill and share.has_keys:
             file = self._as_one_file(job, may_leave_out=True)
             return file.xml if file else None
         files = self._runs.files(selection := replace(selection, job=job))

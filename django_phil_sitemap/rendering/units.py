@@ -128,23 +128,21 @@ class UnitRenderer(Generic[B]):
                 self._files_of(section, narrower).finish(batch for _, batch in pairs)
 
     def _files_of(self, section: str, window: Window) -> "Splitter[B]":
-        """A whole share's files are counted as windows, and any other window's as its spills."""
+        """A stream's files are counted as windows, and a window's files as its spills."""
         numbers = count()
 
         def keep(file: OpenFile[B]) -> None:
             named, spill = window, next(numbers)
-            if window == WHOLE:
+            if window == WHOLE and not self._source.by_key:
                 named, spill = Window(0, spill), 0
-            elif (spill or file.is_full) and self._is_between_edges:
+            elif window == WHOLE:
+                named = Window(0, 0)
+            if (self._source.by_key or self._selection.grid) and (spill or file.is_full):
                 spill += 1  # Spill 0 goes on meaning all of the window.
             self._keep(section, _measures(file, named, spill), file.body)
 
         too_large = partial(report_too_large, self._source.pages.log)
         return Splitter(self._new_body, self._renderer.head, self._source.limits, keep, too_large)
-
-    @property
-    def _is_between_edges(self) -> bool:
-        return self._source.by_key and not self._selection.grid
 
 
 def measure(renderer: Renderer, selection: Selection) -> list[RenderedFile]:

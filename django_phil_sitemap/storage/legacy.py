@@ -110,6 +110,7 @@ def _as_plan(plan: str, sections: dict[str, _Section], newest_id: str) -> Manife
             units[Unit(name, source, window)] = StoredUnit(
                 section.built_by,
                 list(map(_file, group)),
+                has_keys=name in layouts,
                 is_live=section.is_live,
                 skipped=sum(each["count"] for each in skipped),
                 reasons=[reason for each in skipped for reason in each["reasons"]],

@@ -157,6 +157,7 @@ def test_a_near_miss_that_is_not_published_is_not_called_listed():
     [
         (lambda: HttpResponse(status=404), "there is no such page for visitors"),
         (lambda: HttpResponseRedirect("/b"), f"it redirects to {BASE}/b"),
+        (lambda: HttpResponseRedirect("/login/?next=/a"), "the page asks visitors to log in"),
         (lambda: HttpResponse("<meta name=robots content=noindex>"), "the page is marked noindex"),
         (lambda: HttpResponse("<link rel=canonical href=/b>"), f"the page names {BASE}/b as its"),
         (lambda: 1 / 0, "the page answers visitors with an error (500, ZeroDivisionError)"),

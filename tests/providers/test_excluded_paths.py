@@ -84,3 +84,10 @@ def test_a_mistaken_setting_is_named(settings, value):
     plain("pages", ["/"])
     with pytest.raises((BuildError, ImproperlyConfigured), match="PHIL_SITEMAP_EXCLUDE_PATHS"):
         build_sitemaps()
+
+
+def test_a_build_that_they_leave_with_no_pages_names_the_setting(settings):
+    settings.PHIL_SITEMAP_EXCLUDE_PATHS = ["/"]
+    plain("pages", ["/a"])
+    with pytest.raises(BuildError, match="PHIL_SITEMAP_EXCLUDE_PATHS may match them all"):
+        build_sitemaps()

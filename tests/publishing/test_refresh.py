@@ -558,3 +558,22 @@ def test_a_model_that_nothing_lists_is_a_warning_and_renders_nothing(monkeypatch
     monkeypatch.setattr(Paged, "get_urls", lambda *args, **options: 1 / 0)
     (warning,) = refresh(Category, 1).sites[0].warnings
     assert "testapp.Category" in warning and "--watch" in warning and warning in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("built", "deployed"),
+    [
+        ({}, {"section_field": "kind"}),
+        ({"section_field": "kind"}, {}),
+        ({"section_field": "kind"}, {"section_field": "slug"}),
+        ({}, {"section": "renamed"}),
+    ],
+)
+def test_a_refresh_after_a_deploy_that_moves_rows_to_other_sections(built, deployed):
+    articles(9, kind="x")
+    earlier = model(per_file=3, **built)
+    build_sitemaps()
+    unregister(earlier)
+    model(per_file=3, **deployed)
+    rename(5, "new")
+    assert sorted(pages()) == [*slugs(1, 2, 3, 4, 6, 7, 8, 9), "/s/new/"]

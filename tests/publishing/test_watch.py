@@ -166,12 +166,16 @@ def test_damage_is_repaired_within_the_hour(watch, folder):
 @pytest.mark.parametrize("cause", ["provider", "refusal", "storage"])
 def test_it_says_each_cause_once_and_then_that_it_has_recovered(watch, monkeypatch, cause):
     only = plain("a", locations := numbered(200))
+    requests = (f"9{letter}0c" for letter in "abcdefghijklmnopqrstuvwxyz")
+
+    def refuse(*args):
+        raise OSError(f"Request {next(requests)} was refused.")
 
     def fail():
         if cause == "provider":
             monkeypatch.setattr(only, "provide", lambda *args: 1 / 0)
         elif cause == "storage":
-            monkeypatch.setattr(storages["sitemaps"], "save", lambda *args: 1 / 0)
+            monkeypatch.setattr(storages["sitemaps"], "save", refuse)
         else:
             del locations[len(locations) // 3 :]
 

@@ -545,3 +545,44 @@ def test_the_index_runs_a_contrib_classs_hooks_on_only_a_few_rows(as_items, page
     names = listed()
     assert len(calls) <= 2 * len(names) and len(names) == (3 if page_size == 100 else 1)
     assert len(pages()) == 300
+
+
+@pytest.mark.parametrize("kind", ["keys", "list", "own get_urls()"])
+def test_a_section_whose_pages_are_all_in_its_first_rows_is_served_by_its_name(kind, settings):
+    settings.PHIL_SITEMAP_PER_FILE = 10
+    settings.PHIL_SITEMAP_EXCLUDE_PATHS = ["/hidden/"]
+    articles(60)
+
+    def location(self, row):
+        return f"/s/{row.slug}/" if row.pk < 4 else f"/hidden/{row.pk}"
+
+    members = {"items": lambda self: list(Article.objects.order_by("pk")), "location": location}
+    if kind == "own get_urls()":
+        members["limit"] = 10
+        members["get_urls"] = lambda self, *args, **given: Sitemap.get_urls(self, *args, **given)
+    if kind == "keys":
+        model(get_location=location)
+    else:
+        register_contrib_sitemaps({"articles": type("Listed", (Sitemap,), members)})
+    assert layout() == {"articles": slugs(1, 2, 3)}
+
+
+@pytest.mark.parametrize("rows", [8, 25])
+def test_rows_with_text_keys_and_several_pages_each_are_all_served(rows):
+    TextPage.objects.bulk_create(TextPage(f"k{number:02}") for number in range(rows))
+    model(
+        queryset=TextPage.objects.all(),
+        per_file=10,
+        get_urls=lambda self, row: [self.url(f"/{row.pk}/{page}") for page in range(4)],
+    )
+    files = layout()
+    assert max(map(len, files.values())) <= 10
+    wanted = [f"/k{number:02}/{page}" for number in range(rows) for page in range(4)]
+    assert [path for file in files.values() for path in file] == wanted
+
+
+def test_a_row_with_more_pages_than_a_file_is_listed_once_beside_rows_with_none():
+    articles(6)
+    many = [f"/many/{page}" for page in range(15)]
+    model(per_file=10, get_urls=lambda self, row: list(map(self.url, many * (row.pk == 3))))
+    assert list(layout().values()) == [many[:10], many[10:]]
