@@ -37,7 +37,7 @@ def _compare(audit: Audit, site: Site, name: str) -> None:
     renderer = Renderer(site)
     source = renderer.source(name)
     with closing(scratch_database(_SCHEMA)) as database:
-        with renderer.running(name), source.pages.quietly():
+        with renderer.running(name), source.maker.quietly():
             if not has_plain_reading(source):
                 return
             database.executemany("INSERT INTO page VALUES (?, NULL, ?)", _plain_rows(source))
@@ -62,7 +62,7 @@ def _plain_rows(source: Source) -> Iterator[tuple[str, str]]:
     exclusions = Exclusions(conf.exclude_paths)
     for url in plain_pages(source):
         if not exclusions.pattern_for(url.loc):
-            yield url.loc, w3c(url.lastmod, source.pages.zone) if url.lastmod else ""
+            yield url.loc, w3c(url.lastmod, source.maker.zone) if url.lastmod else ""
 
 
 def _agree(listed: str, plain: str, started: datetime) -> bool:

@@ -16,8 +16,8 @@ from django.db.models import Manager, QuerySet
 from ..protocol.pages import Url
 from ..providers.base import overrides
 from ..providers.log import BAD_ROW, BAD_VALUE
+from ..providers.maker import PageMaker, as_urls
 from ..providers.models import ModelProvider
-from ..providers.pages import PageMaker, as_urls
 from ..rows.internals import is_loaded, yields_instances
 from ..sources.hosts import site_row
 from ..sources.paged import ContribSource, urls_from
@@ -40,8 +40,8 @@ def has_plain_reading(source: Any) -> bool:
 
 def plain_pages(source: Any) -> Iterator[Url]:
     if isinstance(source.undivided, ContribSource):
-        return _contrib_pages(source.sitemap, source.pages)
-    return _provider_pages(source.provider, source.pages)
+        return _contrib_pages(source.sitemap, source.maker)
+    return _provider_pages(source.provider, source.maker)
 
 
 def _provider_pages(provider: ModelProvider, maker: PageMaker) -> Iterator[Url]:

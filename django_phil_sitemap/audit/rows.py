@@ -41,7 +41,7 @@ def candidate_rows(source: Any, site: Site, address: str) -> list[models.Model]:
     path = _path_info(site, address)
     with in_language(_language_of(path)):
         condition = _condition(source.model, path)
-    rows = source.model._base_manager.using(source.source.db)
+    rows = source.model._base_manager.using(source.items.db)
     # The database may refuse the value, which must not break a transaction of the caller's.
     refusals = (DatabaseError, TypeError, ValidationError, ValueError)
     with suppress(*refusals), transaction.atomic(rows.db):

@@ -124,7 +124,7 @@ class Changes:
         with self._renderer.running(name):
             if name in self._by_key and source.undivided.section_field:
                 return source.sections_holding(self._keys[name])
-            return source.family()
+            return source.all_sections()
 
     def _add_all(self, work: Work, name: str, section: str | None) -> None:
         """Renders all that a source has in a section, or in every one."""

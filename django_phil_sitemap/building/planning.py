@@ -78,7 +78,8 @@ def sections_made_of_rows(
             source = renderer.source(name)
             if source.undivided.section_field or source.sections is None:
                 with renderer.running(name):
-                    found += [(name, x) for x in source.family() if wanted is None or x in wanted]
+                    sections = source.all_sections()
+                found += [(name, x) for x in sections if wanted is None or x in wanted]
     return found
 
 
@@ -89,8 +90,8 @@ def covered_sections(renderer: Renderer, published: Published, asked: list[str])
     covered = set(asked)
     for name, section in product(renderer.names, asked):
         with renderer.running(name):
-            if renderer.declared(name).is_family(section):
-                covered.update(renderer.source(name).family())
+            if renderer.declared(name).divides(section):
+                covered.update(renderer.source(name).all_sections())
                 covered.update(unit.section for unit in published.units if unit.source == name)
     return sorted(covered)
 

@@ -89,7 +89,7 @@ def check_asked(
 ) -> None:
     known = {unit.section for unit in units}.union(before.sections, before.live)
     for section in set(asked) - known:
-        if not any(renderer.declared(name).is_family(section) for name in renderer.names):
+        if not any(renderer.declared(name).divides(section) for name in renderer.names):
             names = some_of(sorted(known))
             raise BuildError(f"No provider has a section {section!r}. The sections are: {names}.")
 

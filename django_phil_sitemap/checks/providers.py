@@ -13,7 +13,7 @@ from ..providers import registry
 from ..providers.base import UrlProvider, dotted_path
 from ..providers.languages import language_codes
 from ..providers.log import RowLog
-from ..providers.pages import PageMaker
+from ..providers.maker import PageMaker
 from ..sites.patterns import site_patterns
 from ..sites.resolver import written_base_urls
 from ..sites.site import Site

@@ -14,7 +14,7 @@ from ..protocol.video import Video
 from ..sites.resolver import current_site
 from .languages import Languages, LanguageSetting
 from .log import BAD_VALUE, RowLog
-from .pages import PageMaker
+from .maker import PageMaker
 
 _FROM_CLASS: Any = object()
 
@@ -55,21 +55,21 @@ class UrlProvider:
         return None if self.section is None else [self.section]
 
     @cached_property
-    def phil_sitemap_pages(self) -> PageMaker:
+    def phil_sitemap_maker(self) -> PageMaker:
         """Knows the site, and where to report. A source sets its own."""
         return PageMaker(current_site(), RowLog(dotted_path(type(self))))
 
     @property
     def base_url(self) -> str:
-        return self.phil_sitemap_pages.site.base_url
+        return self.phil_sitemap_maker.site.base_url
 
     @property
     def domain(self) -> str:
-        return self.phil_sitemap_pages.site.domain
+        return self.phil_sitemap_maker.site.domain
 
     def absolute(self, location: Any) -> str:
         """The canonical address of a path or an address."""
-        return self.phil_sitemap_pages.site.address(location)
+        return self.phil_sitemap_maker.site.address(location)
 
     def url(
         self,
@@ -85,7 +85,7 @@ class UrlProvider:
         allow_localhost: bool = False,
     ) -> Url:
         """Make a Url on this site. A bad optional value is left out and reported."""
-        maker = self.phil_sitemap_pages
+        maker = self.phil_sitemap_maker
         try:
             return maker.url(
                 loc,
@@ -113,7 +113,7 @@ class UrlProvider:
 
         `location` is a lazy string or a function, and is read with each language active.
         """
-        maker = self.phil_sitemap_pages
+        maker = self.phil_sitemap_maker
         group = Languages(
             maker.site,
             (self.languages or settings.LANGUAGES) if languages is None else languages,

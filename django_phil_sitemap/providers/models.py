@@ -21,7 +21,7 @@ from .base import UrlProvider, overrides
 from .languages import Languages, language_codes
 from .log import BAD_ROW
 from .lookups import AnyQuerySet, file_locator, read, read_all
-from .pages import as_urls, is_blank
+from .maker import as_urls, is_blank
 from .translations import switch_language
 
 _HASH_DIGITS = 8
@@ -91,7 +91,7 @@ class ModelProvider(UrlProvider):
 
         if not self.languages:
             return [] if is_blank(location := self.get_location(obj)) else [page_at(location)]
-        maker = self.phil_sitemap_pages
+        maker = self.phil_sitemap_maker
         group = Languages(maker.site, self.languages, self.x_default)
         return maker.translated(location_in, group, group.among(self.get_languages(obj)), page_at)
 
@@ -119,7 +119,7 @@ class ModelProvider(UrlProvider):
 def _add_row(
     provider: ModelProvider, row: Any, container: UrlContainer, wanted: str | None
 ) -> None:
-    maker = provider.phil_sitemap_pages
+    maker = provider.phil_sitemap_maker
     try:
         urls = maker.admit(as_urls(provider.get_urls(row)))
     except BAD_ROW as error:

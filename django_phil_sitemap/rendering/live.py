@@ -24,11 +24,15 @@ from .units import Selection
 
 
 class Live:
-    """One request's view of a site. In a built site, `only_live` leaves other providers unasked."""
+    """One request's view of a site.
 
-    def __init__(self, site: Site, only_live: bool = False) -> None:
+    A built site gives the sources that its build `left_live`. Only those, and any that have
+    become live since, are then asked.
+    """
+
+    def __init__(self, site: Site, left_live: tuple[str, ...] | None = None) -> None:
         self._site = site
-        self._only_live = only_live
+        self._left_live = left_live
         self._outliners: dict[str, Outliner] = {}
         # The measures of the streams that have been run whole, by source and section.
         self._streamed: dict[str, dict[str, list[RenderedFile]]] = {}
@@ -45,7 +49,7 @@ class Live:
     def files(self, section: str) -> Listing:
         """A section's file names. They may have no dates."""
         if section not in self._undated:
-            what = section, self._only_live
+            what = section, self._left_live
             listing = self.keeper.once(what, lambda: self._listing(section, False))
             self._undated[section] = dict(listing)
         return self._undated[section]
@@ -112,7 +116,9 @@ class Live:
     @cached_property
     def _names(self) -> list[str]:
         renderer = self._renderer
-        return [x for x in renderer.names if not self._only_live or renderer.declared(x).live]
+        if self._left_live is None:
+            return list(renderer.names)
+        return [x for x in renderer.names if x in self._left_live or renderer.declared(x).live]
 
     def _shares(self, section: str) -> list[Share]:
         renderer = self._renderer

@@ -29,13 +29,13 @@ class NewestDates:
     def latest(self) -> Any:
         """The aggregate that gives the newest date of some rows, if they have a column of them."""
         dates = self._source.dates
-        return dates.expression(Max(dates.source)) if dates else None
+        return dates.expression(Max(dates.column)) if dates else None
 
     def text(self, latest: Any) -> str | None:
         dates = self._source.dates
         try:
             value = latest and dates.value(latest) if dates else self._source.constant_lastmod
-            return w3c(check_plausible(check_time(value, ""), ""), self._source.pages.zone)
+            return w3c(check_plausible(check_time(value, ""), ""), self._source.maker.zone)
         except InvalidSitemap:
             return None
 

@@ -12,7 +12,7 @@ from django.db.models.functions import Cast
 from ..protocol.values import later
 from ..protocol.writer import NEWS_TAG
 from ..rows.querysets import Rows, plain_key
-from ..sources.base import Job
+from ..sources.base import SMALL, Job
 from ..sources.sections import SectionField
 from .choosing import live_layout
 from .grid import WHOLE, Bounds
@@ -20,7 +20,7 @@ from .layouts import Layout
 from .naming import RenderedFile, fit_together
 from .newest import NewestDates
 from .renderer import Renderer
-from .shares import FILL, FRAME_SIZE, SMALL, Share
+from .shares import FILL, FRAME_SIZE, Share
 from .units import Selection, measure
 
 # How many rows the index renders of a class whose hooks it is to spare.

@@ -11,7 +11,7 @@ from ..protocol.values import UTC
 from ..protocol.writer import head
 from ..providers import registry
 from ..providers.log import GaveUp, RowLog, are_too_many
-from ..providers.pages import PageMaker
+from ..providers.maker import PageMaker
 from ..sites.site import Site
 from ..sources import source_for
 from ..sources.base import Job, Sink, Source
@@ -56,7 +56,7 @@ class Renderer:
     @contextmanager
     def reading(self, job: Job, tolerance: int | None = None) -> Iterator[RowLog]:
         """Around the reading of a job. The log says if it ended early, for its bad rows."""
-        log = self.source(job.provider).pages.log = RowLog(job.provider, tolerance)
+        log = self.source(job.provider).maker.log = RowLog(job.provider, tolerance)
         with self.running(job.provider), suppress(GaveUp):
             yield log
         if tolerance is None and are_too_many(log.raised, log.rows):

@@ -9,15 +9,13 @@ from django.db.models import UUIDField
 
 from ..protocol.writer import BARE_SIZE
 from ..rows.querysets import Rows
-from ..sources.base import Job, Source
+from ..sources.base import SMALL, Job, Source
 from .grid import UUIDS, Grid, Window
 
 # How full a file may be when it is listed, so that it has room to grow before it is fetched.
 FILL = 0.8
 # A section that has grown to this many files' worth is no longer served by its own name.
 OUTGROWN = 2
-# A share with fewer rows than this costs little to render whole.
-SMALL = 1_000
 # The most bytes that a file needs for what is no page's, and an address for its tags.
 FRAME_SIZE, _TAG_SIZE = 1_000, 50
 # A list is paged as contrib pages it, so long as that leaves this many bytes for each address.

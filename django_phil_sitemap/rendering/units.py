@@ -141,7 +141,7 @@ class UnitRenderer(Generic[B]):
                 spill += 1  # Spill 0 goes on meaning all of the window.
             self._keep(section, _measures(file, named, spill), file.body)
 
-        too_large = partial(report_too_large, self._source.pages.log)
+        too_large = partial(report_too_large, self._source.maker.log)
         return Splitter(self._new_body, self._renderer.head, self._source.limits, keep, too_large)
 
 

@@ -13,7 +13,7 @@ from ..protocol.limits import MAX_IMAGES
 from ..protocol.signatures import may_be_signed
 from ..protocol.values import w3c_all
 from ..providers.log import BAD_ROW
-from ..providers.pages import PageMaker, as_urls, is_blank
+from ..providers.maker import PageMaker, as_urls, is_blank
 from ..sites.site import Site
 from .answers import ANY_LANGUAGE, Answers, BadValue
 from .batches import RowBatch, pick

@@ -21,7 +21,7 @@ from django.utils.dateparse import parse_date, parse_datetime
 from ..protocol.errors import InvalidSitemap
 from ..protocol.values import FIRST_YEAR, LAST_YEAR, UTC, aware, implausible, w3c_all
 from ..providers.lookups import AnyQuerySet, output_field
-from ..providers.pages import PageMaker
+from ..providers.maker import PageMaker
 from .batches import RowBatch
 from .internals import INSTANCES_AT_ONCE
 from .querysets import Rows
@@ -51,13 +51,13 @@ class DateColumn:
     def __init__(self, queryset: AnyQuerySet, *lookups: str) -> None:
         connection = connections[queryset.db]
         fields = [output_field(queryset, lookup) for lookup in lookups]
-        self.source: Any = F(lookups[0])
+        self.column: Any = F(lookups[0])
         if lookups[1:]:
-            self.source = Coalesce(*lookups, output_field=fields[0])
+            self.column = Coalesce(*lookups, output_field=fields[0])
         self.has_time = isinstance(fields[0], DateTimeField)
         self._zone = connection.timezone
         # A transform such as TruncDay gives a time in the active zone.
-        parts = self.source.resolve_expression(queryset.query.clone()).flatten()
+        parts = self.column.resolve_expression(queryset.query.clone()).flatten()
         is_plain = not any(hasattr(field, "from_db_value") for field in fields) and not any(
             hasattr(part, "tzinfo") for part in parts
         )
@@ -73,10 +73,10 @@ class DateColumn:
     def is_stored(self) -> bool:
         return bool(self._stored)
 
-    def expression(self, source: Any = None) -> Any:
+    def expression(self, aggregate: Any = None) -> Any:
         """What to select, for the column or an aggregate of it."""
-        source = source or self.source
-        return _Text(source, form=self._stored) if self._stored else source
+        selected = aggregate or self.column
+        return _Text(selected, form=self._stored) if self._stored else selected
 
     def newest_first(self, queryset: AnyQuerySet) -> AnyQuerySet:
         """The rows that have a plausible date."""
@@ -84,9 +84,9 @@ class DateColumn:
         years = (FIRST_YEAR, LAST_YEAR + 1)
         ends = [datetime(x, 1, 1, tzinfo=zone) if self.has_time else date(x, 1, 1) for x in years]
         dated = queryset.filter(
-            GreaterThanOrEqual(self.source, ends[0]), LessThan(self.source, ends[1])
+            GreaterThanOrEqual(self.column, ends[0]), LessThan(self.column, ends[1])
         )
-        return dated.order_by(self.source.desc(), F("pk"))
+        return dated.order_by(self.column.desc(), F("pk"))
 
     def read(
         self, selected: Sequence[Any], locs: Sequence[str], maker: PageMaker

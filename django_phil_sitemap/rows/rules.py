@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..providers.languages import Languages
-from ..providers.pages import page_address
+from ..providers.maker import page_address
 from ..sites.site import Site
 from .expressions import Expression
 

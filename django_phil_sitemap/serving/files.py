@@ -116,7 +116,7 @@ class SiteFiles:
     def _read(self, since: float) -> None:
         published = recent(self.site).published(self._store, since)
         self.published = published if published.exists else None
-        self.live = Live(self.site, only_live=published.exists)
+        self.live = Live(self.site, published.live_sources if published.exists else None)
         is_lost = published.faults and not published.manifest.newest_id
         # Rendering a built site live could cost more than its database can bear. But a first
         # build that is still writing its first manifest has no files yet.

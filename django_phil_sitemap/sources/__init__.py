@@ -4,8 +4,8 @@ from typing import cast
 
 from django.contrib.sitemaps import Sitemap
 
+from ..providers.maker import PageMaker
 from ..providers.models import ModelProvider
-from ..providers.pages import PageMaker
 from ..providers.registry import ContribEntry, Registration
 from .base import Source
 from .contrib import ItemSource
@@ -29,7 +29,7 @@ def source_for(registration: Registration, maker: PageMaker) -> Source:
         source = _contrib_source(registration._replace(sitemap=declared), maker)
     else:
         declared = registration()
-        declared.phil_sitemap_pages = maker
+        declared.phil_sitemap_maker = maker
         if not isinstance(declared, ModelProvider):
             return PlainSource(declared, maker)
         source = ModelSource(declared, maker)

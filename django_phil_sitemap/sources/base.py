@@ -14,7 +14,7 @@ from ..protocol.exclusions import Exclusions
 from ..protocol.limits import Limits
 from ..protocol.writer import Entries
 from ..providers.languages import Languages
-from ..providers.pages import PageMaker
+from ..providers.maker import PageMaker
 from ..rows.dates import DateColumn
 from ..rows.internals import from_primary
 from ..rows.queries import QueryCounter
@@ -66,7 +66,7 @@ class Source:
     """By default, a provider is one stream that cannot be entered in the middle."""
 
     def __init__(self, maker: PageMaker) -> None:
-        self.pages = maker
+        self.maker = maker
         self.name = maker.log.provider
         self.live = False
         self._queries = QueryCounter()
@@ -78,7 +78,7 @@ class Source:
             with self.running():
                 self.read_pages(job, lambda name, entries: sink(name, exclusions.apply(entries)))
         finally:
-            self._queries.report(self.pages.log)
+            self._queries.report(self.maker.log)
 
     def read_pages(self, job: Job, sink: Sink) -> None:
         raise NotImplementedError
@@ -86,16 +86,16 @@ class Source:
     @contextmanager
     def running(self) -> Iterator[None]:
         """The surroundings of all the provider's code that works on rows."""
-        with quick_reverse(), self.pages.forgiving(), self._queries.counting():
+        with quick_reverse(), self.maker.forgiving(), self._queries.counting():
             yield
 
     def note_models(self, models: Iterable[Any]) -> None:
-        self.pages.log.add_models([model._meta.label_lower for model in models])
+        self.maker.log.add_models([model._meta.label_lower for model in models])
 
     def own_items(self, items: Any) -> Any:
         """What get_queryset() or items() gave, as this site and this job must read it."""
-        items = own_rows(items.all() if isinstance(items, Manager) else items, self.pages.site)
-        if self.pages.reads_primary and isinstance(items, QuerySet):
+        items = own_rows(items.all() if isinstance(items, Manager) else items, self.maker.site)
+        if self.maker.reads_primary and isinstance(items, QuerySet):
             return from_primary(items)
         return items
 
@@ -205,11 +205,11 @@ class Source:
         """Whether its declaration alone points to this section."""
         raise NotImplementedError
 
-    def is_family(self, section: str) -> bool:
+    def divides(self, section: str) -> bool:
         """Whether it divides this section by a section_field."""
         return False
 
-    def family(self) -> list[str]:
+    def all_sections(self) -> list[str]:
         """Every section that it has today."""
         return list(self.sections or ())
 

@@ -32,18 +32,18 @@ class ItemSource(ContribSource, RowSource):
     """Calls the class's hooks itself, so it is read like a model provider."""
 
     @cached_property
-    def source(self) -> Any:
+    def items(self) -> Any:
         with self.running():
             return self.own_items(self.sitemap.items())
 
     @cached_property
     def by_key(self) -> bool:
         # If items() has loaded its rows, it may have left something on them.
-        return super().by_key and not is_loaded(self.source)
+        return super().by_key and not is_loaded(self.items)
 
     @cached_property
     def length(self) -> int | None:
-        items = self.source
+        items = self.items
         if self.by_key or isinstance(items, Mapping) or not hasattr(items, "__getitem__"):
             return None
         with self.running():
@@ -51,8 +51,8 @@ class ItemSource(ContribSource, RowSource):
             if isinstance(items, QuerySet) and not has_no_ties(items) and not is_loaded(items):
                 if count > _MOST_ROWS_HELD:
                     return None
-                self.source = items.all()  # The class may keep the queryset that it gave.
-                return len(self.source)
+                self.items = items.all()  # The class may keep the queryset that it gave.
+                return len(self.items)
         return count
 
     @property
@@ -62,7 +62,7 @@ class ItemSource(ContribSource, RowSource):
     @cached_property
     def rules(self) -> RowRules:
         # items() comes first, since the hooks may read what it leaves on the object.
-        sitemap, items = self.sitemap, self.source
+        sitemap, items = self.sitemap, self.items
         rules = RowRules(
             self.languages,
             chooses_languages=True,
@@ -86,7 +86,7 @@ class ItemSource(ContribSource, RowSource):
         if not lastmod or not _is_stock(self.sitemap, "get_latest_lastmod") or not self._is_small:
             return None
         moments = []
-        with self.running(), self.pages.quietly():
+        with self.running(), self.maker.quietly():
             if self.by_key:
                 items = list(self.rows.within(self.rows.own_queryset, start, stop))
             else:
@@ -94,13 +94,13 @@ class ItemSource(ContribSource, RowSource):
             load_by_batch([item for item in items if isinstance(item, Model)])
             for item in items:
                 with suppress(*BAD_ROW):
-                    moments.append(self.pages.lastmod(lastmod(item), ""))
+                    moments.append(self.maker.lastmod(lastmod(item), ""))
         return newest(w3c_all(moments))
 
     def stream(self, start: int | None, stop: int | None) -> Iterable[Any]:
         if self.length is None:
             return super().stream(start, stop)
-        items, first = self.source, start or 0
+        items, first = self.items, start or 0
         if isinstance(items, QuerySet) and not is_loaded(items):
             return each_row(items[first:stop])
         # Contrib only counts and slices its items, and a search result may offer no more.
@@ -115,7 +115,7 @@ class ItemSource(ContribSource, RowSource):
             return self.rows.count_to(SMALL) < SMALL
         if self.length is None:
             return False
-        return isinstance(self.source, list | tuple) or self.length < SMALL
+        return isinstance(self.items, list | tuple) or self.length < SMALL
 
 
 def _is_stock(sitemap: Any, name: str) -> bool:

@@ -12,6 +12,7 @@ from ..protocol.writer import Entries
 from ..providers.base import overrides
 from ..providers.languages import Languages
 from ..providers.lookups import AnyQuerySet, alias, file_locator, is_to_many, relations
+from ..providers.maker import PageMaker
 from ..providers.models import (
     KEPT_WITH_HASH,
     ModelProvider,
@@ -21,7 +22,6 @@ from ..providers.models import (
     sections_of_row,
     url_fields_of,
 )
-from ..providers.pages import PageMaker
 from ..providers.translations import is_parlers, is_translated
 from ..rows.expressions import Call, Column, Expression, Requiring, Reverse
 from ..rows.internals import each_row, reads_by_key, with_columns, yields_dicts, yields_instances
@@ -45,7 +45,7 @@ class ModelSource(RowSource):
         self.live = provider.live
 
     @cached_property
-    def source(self) -> AnyQuerySet:
+    def items(self) -> AnyQuerySet:
         with self.running():
             queryset = self.provider.get_queryset()
         if not isinstance(queryset, (QuerySet, Manager)):
@@ -66,7 +66,7 @@ class ModelSource(RowSource):
     @cached_property
     def _can_be_cut(self) -> bool:
         lookup = self.provider.section_field
-        return reads_by_key(self.source) and (not lookup or can_filter(self.source, lookup))
+        return reads_by_key(self.items) and (not lookup or can_filter(self.items, lookup))
 
     @property
     def per_file(self) -> int | None:
@@ -74,7 +74,7 @@ class ModelSource(RowSource):
 
     @cached_property
     def languages(self) -> Languages:
-        return Languages(self.pages.site, self.provider.languages, self.provider.x_default)
+        return Languages(self.maker.site, self.provider.languages, self.provider.x_default)
 
     @cached_property
     def rules(self) -> RowRules:
@@ -117,16 +117,16 @@ class ModelSource(RowSource):
         if provider.lastmod_field:
             declared["lastmod"] = Column(provider.lastmod_field)
         if provider.image_field:
-            locate = file_locator(self.source, provider.image_field)
+            locate = file_locator(self.items, provider.image_field)
             image = Column(provider.image_field)
             declared["images"] = Call(lambda value: [locate(value)] if value else (), [image])
         return declared
 
     def _is_translated(self, name: str) -> bool:
         """Whether only an instance has this declared value, or knows in which languages it has."""
-        model, provider = self.source.model, self.provider
+        model, provider = self.items.model, self.provider
         if name == "location" and provider.languages and is_parlers(model):
-            return yields_instances(self.source)
+            return yields_instances(self.items)
         lookups = {
             "location": url_fields_of(provider).values(),
             "lastmod": (),
@@ -139,7 +139,7 @@ class ModelSource(RowSource):
         """The declared fields that the database can give."""
         provider = self.provider
         lookups = [*url_fields_of(provider).values(), provider.lastmod_field, provider.image_field]
-        return [each for each in lookups if each and not is_translated(self.source.model, each)]
+        return [each for each in lookups if each and not is_translated(self.items.model, each)]
 
     @cached_property
     def section(self) -> str:
@@ -155,7 +155,7 @@ class ModelSource(RowSource):
     @cached_property
     def sections(self) -> Mapping[str, object] | None:
         if self._overrides("get_sections"):
-            return PlainSource(self.provider, self.pages).sections
+            return PlainSource(self.provider, self.maker).sections
         return self.own_sections()
 
     @property
@@ -171,12 +171,12 @@ class ModelSource(RowSource):
         yield from class_problems(self.provider)
         yield from model_problems(self.provider)
         if declares_queryset(self.provider) and not self._overrides("get_queryset"):
-            yield from queryset_problems(self.provider, self.source)
+            yield from queryset_problems(self.provider, self.items)
 
     def problems(self) -> Messages:
         yield from self.declared_problems()
         if self._overrides("get_queryset"):
-            yield from queryset_problems(self.provider, self.source)
+            yield from queryset_problems(self.provider, self.items)
 
     def could_have(self, section: str) -> bool:
         return self._overrides("get_section_name", "get_sections") or self.is_named_for(section)
@@ -186,17 +186,17 @@ class ModelSource(RowSource):
             return section.startswith(self.section[:KEPT_WITH_HASH])
         return section == self.section
 
-    def is_family(self, section: str) -> bool:
+    def divides(self, section: str) -> bool:
         return bool(self.provider.section_field) and section == self.section
 
-    def family(self) -> list[str]:
+    def all_sections(self) -> list[str]:
         if self.sections is not None:
             return list(self.sections)
         return sorted({name for row in self.stream(None, None) for name in self.sections_of(row)})
 
     def read_pages(self, job: Job, sink: Sink) -> None:
         if self._overrides("provide"):
-            PlainSource(self.provider, self.pages).read_pages(job, sink)
+            PlainSource(self.provider, self.maker).read_pages(job, sink)
         else:
             super().read_pages(job, sink)
 
@@ -210,7 +210,7 @@ class ModelSource(RowSource):
         super().read_pages(Job(self.name, [wanted] if wanted else None), add)
 
     def stream(self, start: int | None, stop: int | None) -> Iterable[Any]:
-        queryset, query, divider = self.source.all(), self.source.query, self.provider.section_field
+        queryset, query, divider = self.items.all(), self.items.query, self.provider.section_field
         if query.combinator:
             return each_row(queryset)
         lookups = list(self._columns)

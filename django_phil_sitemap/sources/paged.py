@@ -17,8 +17,8 @@ from ..protocol.values import language_code
 from ..protocol.writer import write_urls
 from ..providers.languages import Languages, LanguageSetting, Links, language_codes
 from ..providers.log import BAD_ROW
+from ..providers.maker import PageMaker, page_address
 from ..providers.models import as_section
-from ..providers.pages import PageMaker, page_address
 from ..providers.registry import ContribEntry
 from ..rows.internals import is_loaded, reads_by_key
 from ..sites.site import Site
@@ -88,7 +88,7 @@ class ContribSource(Source):
 
     @cached_property
     def languages(self) -> Languages:
-        return _ContribLanguages(self.pages.site, self.sitemap)
+        return _ContribLanguages(self.maker.site, self.sitemap)
 
     @property
     def per_file(self) -> int | None:
@@ -118,7 +118,7 @@ class PagedSource(ContribSource):
         return int(self._paginator.num_pages)
 
     def read_pages(self, job: Job, sink: Sink) -> None:
-        maker, paginator = self.pages, self._paginator
+        maker, paginator = self.maker, self._paginator
         maker.log.method = "through its own get_urls(), a page at a time"
         self.note_models(models_of(getattr(paginator, "object_list", None)))
         end = paginator.num_pages + 1
@@ -144,7 +144,7 @@ class PagedSource(ContribSource):
     def _paginator(self) -> Any:
         sitemap, items = self.sitemap, self.sitemap.items
         vars(sitemap)["items"] = lambda: _totally_ordered(self.own_items(items()))
-        sitemap.protocol = self.pages.site.scheme
+        sitemap.protocol = self.maker.site.scheme
         with self.running():
             # Some classes learn their site in get_urls(), so that runs before pages are counted.
             self._unread_pages = {1: self._get_urls(1)}
@@ -158,7 +158,7 @@ class PagedSource(ContribSource):
             return []
 
     def _get_urls(self, number: int) -> list[Any]:
-        site = self.pages.site
+        site = self.maker.site
         options = {"page": number, "site": site_row(site), "protocol": site.scheme}
         with suppress(*BAD_ROW):
             return list(self.sitemap.get_urls(**options))

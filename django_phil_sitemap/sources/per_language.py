@@ -28,7 +28,7 @@ class PerLanguage:
 
     def read(self, job: Job, sink: Sink) -> None:
         if not self._codes:
-            self.undivided.pages.log.note(_NO_LANGUAGES)
+            self.undivided.maker.log.note(_NO_LANGUAGES)
 
         def divide(section: str, entries: Entries) -> None:
             places: dict[str, list[int]] = {}
@@ -63,11 +63,11 @@ class PerLanguage:
     def is_named_for(self, section: str) -> bool:
         return section.startswith(self.undivided.section[:KEPT_WITH_HASH])
 
-    def is_family(self, section: str) -> bool:
+    def divides(self, section: str) -> bool:
         return section == self.undivided.section
 
-    def family(self) -> list[str]:
-        return list(self._divided(self.undivided.family()))
+    def all_sections(self) -> list[str]:
+        return list(self._divided(self.undivided.all_sections()))
 
     def sections_holding(self, keys: Sequence[Any]) -> list[str]:
         return list(self._divided(self.undivided.sections_holding(keys)))
@@ -85,7 +85,7 @@ class PerLanguage:
     @cached_property
     def _codes(self) -> list[str]:
         """With a domain for each language, a site has only its own."""
-        languages, site = self.undivided.languages, self.undivided.pages.site
+        languages, site = self.undivided.languages, self.undivided.maker.site
         return [
             code for code in languages.codes if languages.sites[code] == site
         ] or languages.codes

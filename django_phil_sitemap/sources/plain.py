@@ -13,7 +13,7 @@ from ..protocol.values import check_list
 from ..protocol.writer import write_urls
 from ..providers.base import UrlProvider, overrides
 from ..providers.log import BAD_VALUE
-from ..providers.pages import BadPage, PageMaker
+from ..providers.maker import BadPage, PageMaker
 from .base import Job, Sink, Source
 from .problems import class_problems, plain_problems
 
@@ -56,7 +56,7 @@ class PlainSource(Source):
         return section == self.provider.section
 
     def read_pages(self, job: Job, sink: Sink) -> None:
-        maker = self.pages
+        maker = self.maker
         maker.log.method = "through provide(), as one stream"
         only = job.sections[0] if job.sections and len(job.sections) == 1 else None
         container = Container(maker, self.sections, job.sections, sink)

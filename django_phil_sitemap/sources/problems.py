@@ -43,7 +43,7 @@ def check_reusable(value: object, name: str) -> None:
 def class_problems(provider: UrlProvider) -> Messages:
     def check_languages(languages: Any) -> None:
         check_reusable(languages, "languages")
-        Languages(provider.phil_sitemap_pages.site, languages, provider.x_default)
+        Languages(provider.phil_sitemap_maker.site, languages, provider.x_default)
 
     values: list[tuple[str, str, Callable[[Any], object]]] = [
         ("E101", "section", check_section),

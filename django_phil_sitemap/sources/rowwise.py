@@ -25,7 +25,7 @@ class RowSource(Source):
     """Subclasses give the `source` of the rows, their `rules` and their `section`."""
 
     @property
-    def source(self) -> Any:
+    def items(self) -> Any:
         """A queryset, or any other items."""
         raise NotImplementedError
 
@@ -39,11 +39,11 @@ class RowSource(Source):
 
     @property
     def model(self) -> Any:
-        return self.source.model if isinstance(self.source, QuerySet) else None
+        return self.items.model if isinstance(self.items, QuerySet) else None
 
     @property
     def models(self) -> set[Any]:
-        return models_of(self.source)
+        return models_of(self.items)
 
     @property
     def takes_keys(self) -> bool:
@@ -51,11 +51,11 @@ class RowSource(Source):
 
     @cached_property
     def by_key(self) -> bool:
-        return isinstance(self.source, QuerySet) and reads_by_key(self.source)
+        return isinstance(self.items, QuerySet) and reads_by_key(self.items)
 
     @cached_property
     def rows(self) -> Rows:
-        return Rows(with_hiding_joins(self.source))
+        return Rows(with_hiding_joins(self.items))
 
     @cached_property
     def reader(self) -> RowReader:
@@ -63,7 +63,7 @@ class RowSource(Source):
 
     @cached_property
     def pages_per_row(self) -> int:
-        return list(self.rules.languages.sites.values()).count(self.pages.site) or 1
+        return list(self.rules.languages.sites.values()).count(self.maker.site) or 1
 
     @cached_property
     def row_shape(self) -> RowShape:
@@ -122,12 +122,12 @@ class RowSource(Source):
             self._read_by_key(job, sink)
         else:
             self._read_stream(job, sink)
-        self.pages.log.method = self.reader.method
+        self.maker.log.method = self.reader.method
 
     def entries(self, rows: Rows, job: Job) -> Iterator[Entries]:
         field, (section,) = self.section_field, job.sections or [""]
         also = field.columns_to_sift(section) if field else {}
-        checker = RowChecker(self.reader, self.pages, job.unwanted_languages)
+        checker = RowChecker(self.reader, self.maker, job.unwanted_languages)
         for batch in self.reader.batches(rows, job.start, job.stop, also):
             if batch := field.sift(batch, section) if field else batch:
                 self.reader.prepare(batch)
@@ -135,7 +135,7 @@ class RowSource(Source):
 
     def stream(self, start: int | None, stop: int | None) -> Iterable[Any]:
         """The rows of a source that cannot be read by key. Only one with a length has a range."""
-        items: Iterable[Any] = self.source
+        items: Iterable[Any] = self.items
         return each_row(items) if isinstance(items, QuerySet) else items
 
     def sections_of(self, row: Any) -> Iterable[str]:
@@ -150,7 +150,7 @@ class RowSource(Source):
                     sink(section, entries)
 
     def _read_stream(self, job: Job, sink: Sink) -> None:
-        checker = RowChecker(self.reader, self.pages, job.unwanted_languages)
+        checker = RowChecker(self.reader, self.maker, job.unwanted_languages)
         numbered: Iterator[tuple[int, Any]] = enumerate(
             self.stream(job.start, job.stop), job.start or 0
         )

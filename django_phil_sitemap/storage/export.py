@@ -102,7 +102,7 @@ def _live_files(site: Site, published: Published) -> dict[str, bytes] | None:
     with suppress(NoReverseMatch):
         reverse("phil_sitemap:index")
         return None
-    live = Live(site, only_live=True)
+    live = Live(site, published.live_sources)
     names = (name for section in sorted(published.live) for name in live.files(section))
     return {name: xml for name in names if (xml := live.read(name))}
 

@@ -79,6 +79,10 @@ class Published:
         return {unit.section for unit, stored in self.units.items() if stored.is_live}
 
     @cached_property
+    def live_sources(self) -> tuple[str, ...]:
+        return tuple(sorted({unit.source for unit, stored in self.units.items() if stored.is_live}))
+
+    @cached_property
     def shares(self) -> dict[str, list[ShareFiles[StoredFile]]]:
         """Those that have files, by section."""
         found = defaultdict(list)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from ..rendering.shares import SMALL
+from ..sources.base import SMALL
 from . import blobs, marks
 from .cleanup import clean_up
 from .ids import is_older, new_id

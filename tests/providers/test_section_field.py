@@ -88,7 +88,7 @@ def test_get_section_name():
 
 
 @pytest.mark.parametrize("queryset", QUERYSETS[:2], ids=["keyset", "sliced"])
-def test_rebuilding_the_section_covers_its_family(queryset):
+def test_rebuilding_the_section_covers_those_made_of_it(queryset):
     kinds("a", "b")
     model(queryset=queryset, section_field="kind")
     other = {"slug": "old"}

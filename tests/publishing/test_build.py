@@ -465,15 +465,15 @@ class TestLiveSections:
             build_sitemaps()
 
     @pytest.mark.django_db
-    def test_a_live_family(self):
+    def test_a_live_provider_with_a_section_field(self):
         articles(1, kind="x")
-        family = model(live=True, section_field="kind")
+        divided = model(live=True, section_field="kind")
         build_sitemaps()
         assert layout() == {"articles-x": slugs(1)}
-        family.queryset.update(kind="y")
+        divided.queryset.update(kind="y")
         build_sitemaps(sections=["articles"])
         assert layout() == {"articles-y": slugs(1)}
-        family.queryset = family.queryset[:5]
+        divided.queryset = divided.queryset[:5]
         with pytest.raises(BuildError, match="must declare its sections"):
             build_sitemaps()
 
@@ -530,3 +530,11 @@ def test_an_export_to_the_home_folder(monkeypatch, tmp_path):
     plain("a", ["/a"])
     command("--export=~/out")
     assert (tmp_path / "out" / "sitemap.xml").exists()
+
+
+def test_a_section_that_is_no_longer_live_stays_listed_until_it_is_built():
+    plain("other", ["/"])
+    news = plain("news", ["/n"], live=True)
+    build_sitemaps()
+    news.live = False
+    assert layout() == {"other": ["/"], "news": ["/n"]}

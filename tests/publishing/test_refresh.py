@@ -54,7 +54,7 @@ ROWS = {
     "uuid": lambda rng: UuidPage(uuid.UUID(int=rng.getrandbits(128), version=4)),
     "text": lambda rng: TextPage("".join(rng.choices("aBcD-_9", k=12))),
     "pair": lambda rng: PairPage(shelf=rng.randrange(9), place=f"p{rng.getrandbits(24)}"),
-    "family": lambda rng: Article(slug=f"a{rng.getrandbits(40)}", kind=rng.choice("xxxyyz")),
+    "divided": lambda rng: Article(slug=f"a{rng.getrandbits(40)}", kind=rng.choice("xxxyyz")),
 }
 
 
@@ -302,7 +302,7 @@ def overlap(rng, kind, turns):
     table = type(rows[0])
     for row in rows:
         row.save()
-    field = "kind" if kind == "family" else None
+    field = "kind" if kind == "divided" else None
     model(queryset=table.objects.all(), per_file=3, section_field=field)
     running = []
 

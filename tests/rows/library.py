@@ -14,7 +14,7 @@ from django.urls import reverse
 
 from django_phil_sitemap import Url
 from django_phil_sitemap.providers.log import BAD_ROW, RowLog
-from django_phil_sitemap.providers.pages import PageMaker
+from django_phil_sitemap.providers.maker import PageMaker
 from django_phil_sitemap.providers.registry import providers
 from django_phil_sitemap.sites.site import Site
 from django_phil_sitemap.sources import source_for

@@ -4,7 +4,7 @@ from functools import partial
 
 from wagtail.contrib.sitemaps import Sitemap
 
-from ...providers.pages import PageMaker
+from ...providers.maker import PageMaker
 from ...providers.registry import ContribEntry
 from ..base import Source
 from ..paged import PagedSource, keeps_stock

@@ -19,7 +19,7 @@ from ...protocol.pages import Url
 from ...protocol.values import language_code
 from ...providers.languages import Languages, Links
 from ...providers.log import BAD_ROW
-from ...providers.pages import PageMaker
+from ...providers.maker import PageMaker
 from ...providers.registry import ContribEntry
 from ...rows.batches import RowBatch
 from ...rows.dates import DateColumn
@@ -52,7 +52,7 @@ class WagtailSource(ContribSource, RowSource):
         self._loaded_types: set[str] = set()
 
     @cached_property
-    def source(self) -> Any:
+    def items(self) -> Any:
         with self.running():
             items = self.own_items(self.sitemap.items())
             if not isinstance(items, QuerySet) or not reads_by_key(items):
@@ -66,7 +66,7 @@ class WagtailSource(ContribSource, RowSource):
 
     @cached_property
     def languages(self) -> Languages:
-        languages = Languages(self.pages.site, (), False)
+        languages = Languages(self.maker.site, (), False)
         languages.declare(list(self._locales.values()))
         return languages
 
@@ -87,7 +87,7 @@ class WagtailSource(ContribSource, RowSource):
         super().read_pages(job, sink)
         own = ", ".join(sorted(self._loaded_types))
         reason = f", but {own} as whole rows, for methods of their own" if own else ""
-        self.pages.log.method = f"by key, as columns{reason}"
+        self.maker.log.method = f"by key, as columns{reason}"
 
     def entries(self, rows: Rows, job: Job) -> Iterator[writer.Entries]:
         columns = {**_COLUMNS, _DATE: self._dates.expression()}
@@ -98,7 +98,7 @@ class WagtailSource(ContribSource, RowSource):
         for batch in rows.columns(columns, size, job.start, job.stop):
             locs = self._plain_addresses(batch, MAKE_ENTRIES + MAKE_ADDRESS)
             links, versions = self._links(rows, batch) if self._locales else ([], set())
-            is_plain = [loc.startswith(self.pages.site.directory) for loc in locs]
+            is_plain = [loc.startswith(self.maker.site.directory) for loc in locs]
             others = [place for place, plain in enumerate(is_plain) if not plain]
             loaded = self._load(batch, others, links, versions)
             at = 0
@@ -110,7 +110,7 @@ class WagtailSource(ContribSource, RowSource):
                     yield self._from_urls(batch, some, loaded)
 
     def _from_columns(self, batch: RowBatch, some: slice, locs: list[str], links: Links) -> Pages:
-        maker, locs = self.pages, locs[some]
+        maker, locs = self.maker, locs[some]
         maker.log.rows += len(locs)
         links = self.languages.links({code: hrefs[some] for code, hrefs in links})
         return Pages(
@@ -128,7 +128,7 @@ class WagtailSource(ContribSource, RowSource):
         places = range(some.start, some.stop)
         urls = [url for place in places for url in loaded.get(place, ())]
         rows = [place for place in places for _ in loaded.get(place, ())]
-        entries = writer.write_urls(urls, [batch.keys[row] for row in rows], self.pages.zone)
+        entries = writer.write_urls(urls, [batch.keys[row] for row in rows], self.maker.zone)
         if locales := batch.columns.get("locale"):
             return entries._replace(languages=self._languages([locales[row] for row in rows]))
         return entries
@@ -146,7 +146,7 @@ class WagtailSource(ContribSource, RowSource):
 
     def _overrides(self, type_id: int, members: Sequence[str]) -> bool:
         model = ContentType.objects.get_for_id(type_id).model_class() or self._base
-        if all(is_stock(each, members) for each in (model, self.source.model)):
+        if all(is_stock(each, members) for each in (model, self.items.model)):
             return False
         self._loaded_types.add(model.__name__)
         return True
@@ -187,7 +187,7 @@ class WagtailSource(ContribSource, RowSource):
         if not self._has_own_items:
             return hrefs
         listed = self.rows.queryset.filter(translation_key__in=groups)
-        keys, site = set(listed.values_list("pk", flat=True)), self.pages.site
+        keys, site = set(listed.values_list("pk", flat=True)), self.maker.site
         # A version on another site is for that site's items() to list.
         pairs = zip(versions.keys, hrefs, strict=True)
         return [href if key in keys or not site.owns(href) else "" for key, href in pairs]
@@ -199,7 +199,7 @@ class WagtailSource(ContribSource, RowSource):
             is_stock(type(page), MAKE_ENTRIES) or page.get_sitemap_urls(request)
         ):
             return ""
-        return self.pages.without_fragment(contrib_address(self.pages.site, location))
+        return self.maker.without_fragment(contrib_address(self.maker.site, location))
 
     def _load(
         self, batch: RowBatch, places: list[int], links: Links, versions: set[Any]
@@ -218,11 +218,11 @@ class WagtailSource(ContribSource, RowSource):
                     if hrefs[place] and page.pk not in linked
                 ]
                 infos = self._infos(page, alternates)
-                urls[place] = [url for info in infos for url in urls_from(info, self.pages)]
+                urls[place] = [url for info in infos for url in urls_from(info, self.maker)]
         return urls
 
     def _infos(self, page: Any, alternates: Sequence[Any] = ()) -> list[dict[str, Any]]:
-        request, log = self.sitemap.request, self.pages.log
+        request, log = self.sitemap.request, self.maker.log
         try:
             infos = [{**info, "item": page} for info in page.get_sitemap_urls(request)]
             address = alternates and page.get_full_url(request)
@@ -248,7 +248,7 @@ class WagtailSource(ContribSource, RowSource):
 
     @cached_property
     def _dates(self) -> DateColumn:
-        return DateColumn(self.source, _DATE)
+        return DateColumn(self.items, _DATE)
 
     @cached_property
     def _root_page(self) -> Any:
@@ -261,12 +261,12 @@ class WagtailSource(ContribSource, RowSource):
 
     @cached_property
     def _public(self) -> Any:
-        live = self._base.objects.using(self.source.db).live().public()
+        live = self._base.objects.using(self.items.db).live().public()
         return visible(live, self._root_page).defer_streamfields().specific()
 
     @cached_property
     def _addresses(self) -> Addresses:
-        return Addresses(self.pages.site, self.sitemap.request, self._root_page)
+        return Addresses(self.maker.site, self.sitemap.request, self._root_page)
 
     @cached_property
     def _locales(self) -> dict[int, str]:

@@ -12,7 +12,7 @@ from wagtail.contrib.sitemaps import Sitemap
 from wagtail.coreutils import get_content_languages, get_supported_content_language_variant
 from wagtail.models import Locale, PageViewRestriction
 
-from ...providers.pages import PageMaker
+from ...providers.maker import PageMaker
 from ...rows.internals import from_primary
 from ...sites.requests import SiteRequest
 from ..hosts import own_sitemap

@@ -1,4 +1,4 @@
-"""Makes a site's pages from what providers give. Only a bad address costs a page."""
+"""Makes a site's pages from what providers give. A bad optional value costs only itself."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
