@@ -37,6 +37,7 @@ def start_example(project, settings="observatory.settings"):
 
 
 @pytest.mark.parametrize("built", [False, True], ids=["live", "built"])
+@pytest.mark.slow
 def test_a_crawler_finds_exactly_the_pages_and_the_audit_is_clean(project, built, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     base = start_example(project)

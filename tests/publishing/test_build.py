@@ -367,6 +367,7 @@ def test_debug_shows_todays_data_and_the_command_says_so(settings):
     assert pages() == ["/a"]
 
 
+@pytest.mark.slow
 def test_the_default_storage_is_a_private_folder_that_tests_never_touch(project):
     project.fill(3)
     assert f"to {project.folder}/.sitemaps/example.com-" in project.manage("build_sitemaps").stdout

@@ -87,6 +87,7 @@ def overwrite(name, data):
 
 @pytest.mark.parametrize("when", ["before", "halfway", "after"])
 @pytest.mark.parametrize("sections", [[], ["news"]], ids=["full", "partial"])
+@pytest.mark.slow
 def test_the_nth_storage_call_fails_for_every_n(site, calls, when, sections):
     """A "before" fault passes. After the others the storage stays down, so nothing is tidied."""
     calls.when = when
@@ -356,6 +357,7 @@ def test_a_lost_database_connection(settings):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses RLIMIT_FSIZE")
+@pytest.mark.slow
 def test_a_disk_that_refuses_the_rest_of_a_file(project):
     project.fill(5_000)
     project.manage("build_sitemaps")

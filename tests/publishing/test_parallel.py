@@ -55,6 +55,7 @@ def start_method(request, settings):
     multiprocessing.set_start_method(before, force=True)
 
 
+@pytest.mark.slow
 def test_workers_give_the_same_bytes_as_one_process(start_method):
     register(Process)
     alone = crawl()

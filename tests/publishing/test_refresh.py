@@ -374,6 +374,7 @@ class Paged(Listed):
 @pytest.mark.parametrize(
     "case", ["first", "changed", "recut", "new section", "was live", "list", "paged"]
 )
+@pytest.mark.slow
 def test_a_withdrawn_row_never_returns_at_whichever_step_of_a_build_its_refresh_falls(
     monkeypatch, case
 ):

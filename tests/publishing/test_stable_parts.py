@@ -45,6 +45,7 @@ def rebuilt():
 
 
 @pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.slow
 def test_any_history_of_changes_keeps_every_page_once_and_changes_few_files(kind):
     rng = random.Random(kind)
     rows = [KEYS[kind](rng) for _ in range(45)]
