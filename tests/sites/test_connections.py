@@ -167,4 +167,5 @@ def test_ctrl_c_ends_the_command_within_a_second(project, already_open):
     wait_until((project.folder / "began").exists)
     process.send_signal(signal.SIGINT)
     assert process.wait(timeout=1) in (1, 130, -signal.SIGINT), project.log()
-    assert not [each for each in project.folder.glob(".sitemaps/**/*") if each.is_file()]
+    left = [each for each in project.folder.glob(".sitemaps/**/*") if each.is_file()]
+    assert [each.parent.name for each in left] == ["manifests"]  # It has the unfinished plan.
