@@ -586,3 +586,38 @@ def test_a_row_with_more_pages_than_a_file_is_listed_once_beside_rows_with_none(
     many = [f"/many/{page}" for page in range(15)]
     model(per_file=10, get_urls=lambda self, row: list(map(self.url, many * (row.pk == 3))))
     assert list(layout().values()) == [many[:10], many[10:]]
+
+
+class SearchResults:
+    """It can only be counted and sliced, which is all that contrib asks."""
+
+    def __init__(self, rows):
+        self._rows = list(rows)
+
+    def count(self):
+        return len(self._rows)
+
+    def __getitem__(self, some):
+        return self._rows[some.start : some.stop]
+
+
+@pytest.mark.parametrize(
+    "as_items",
+    [list, SearchResults, lambda rows: rows, lambda rows: rows.order_by("updated")[:50]],
+    ids=["list", "search results", "queryset", "slice"],
+)
+def test_the_index_dates_a_contrib_class_whose_lastmod_must_be_run(as_items):
+    class Branching(Sitemap):
+        limit = 20
+
+        def items(self):
+            return as_items(Article.objects.order_by("pk"))
+
+        def lastmod(self, item):
+            return None if item.pk == 20 else item.updated
+
+    articles(30)
+    register_contrib_sitemaps({"articles": Branching})
+    dates = find(get("/sitemap.xml").content, "//s:lastmod/text()")
+    assert dates == ["2026-03-01T12:19:00+00:00", "2026-03-01T12:30:00+00:00"]
+    assert pages() == slugs(*range(1, 31))
