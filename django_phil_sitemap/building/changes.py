@@ -122,7 +122,7 @@ class Changes:
     def _sections_today(self, name: str) -> list[str]:
         source = self._renderer.source(name)
         with self._renderer.running(name):
-            if name in self._by_key and source.undivided.section_field:
+            if name in self._by_key and source.section_field:
                 return source.sections_holding(self._keys[name])
             return source.all_sections()
 

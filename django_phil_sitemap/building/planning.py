@@ -76,7 +76,7 @@ def sections_made_of_rows(
     for name in built_sources(renderer):
         if wanted is None or any(renderer.could_have(name, section) for section in wanted):
             source = renderer.source(name)
-            if source.undivided.section_field or source.sections is None:
+            if source.section_field or source.sections is None:
                 with renderer.running(name):
                     sections = source.all_sections()
                 found += [(name, x) for x in sections if wanted is None or x in wanted]

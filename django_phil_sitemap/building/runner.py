@@ -51,7 +51,7 @@ class TaskRunner:
         began, job = time.perf_counter(), task.selection.job
         source = self.renderer.source(job.provider)
         made: dict[str, list[_Waiting]] = {}
-        keys = _KeyNotes(is_wanted=bool(source.undivided.section_field and source.rows.keys_grow))
+        keys = _KeyNotes(is_wanted=bool(source.section_field and source.rows.keys_grow))
         # The files wait until it is known that they differ, and that an index could list them.
         with SpooledTemporaryFile(_IN_MEMORY) as spool, ThreadPoolExecutor(1) as thread:
 

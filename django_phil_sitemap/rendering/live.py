@@ -123,7 +123,7 @@ class Live:
     def _shares(self, section: str) -> list[Share]:
         renderer = self._renderer
         names = [name for name in self._names if renderer.may_have(name, section)]
-        return [self._outliner(name).share(section) for name in names]
+        return [renderer.share(name, section) for name in names]
 
     def _outliner(self, name: str) -> Outliner:
         if name not in self._outliners:

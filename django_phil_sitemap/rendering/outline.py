@@ -12,7 +12,7 @@ from django.db.models.functions import Cast
 from ..protocol.values import later
 from ..protocol.writer import NEWS_TAG
 from ..rows.querysets import Rows, plain_key
-from ..sources.base import SMALL, Job
+from ..sources.base import SMALL, Job, Origin
 from ..sources.sections import SectionField
 from .choosing import live_layout
 from .grid import WHOLE, Bounds
@@ -42,9 +42,10 @@ class Outliner:
         self._renderer = renderer
         self._source = renderer.source(name)
         self._dates = NewestDates(self._source)
+        # A row has one date for all its languages, so these go by the undivided section.
         self._lastmods: dict[str, str | None] = {}
-        self._with_pages: set[str] = set()
-        self._measured: dict[str, RenderedFile] = {}
+        self._with_pages: set[Origin] = set()
+        self._measured: dict[Origin, RenderedFile] | None = None
 
     def survey(self) -> None:
         """Learns of all the sections of a section_field at once, before each is asked about."""
@@ -57,25 +58,22 @@ class Outliner:
         elif field.has_small_sections:
             self._survey_by_rendering(field)
 
-    def share(self, section: str) -> Share:
-        share = Share(self._source, section)
-        if section in self._measured and not self._source.row_shape.fans_out:
-            share.count = self._measured[section].count // self._source.row_shape.pages
-        return share
-
     def whole(self, share: Share) -> list[RenderedFile]:
         """The files of a share that is one window. Their measures may be too high."""
-        if file := self._measured.get(share.section):
+        origin = share.origin
+        if self._measured is not None:
+            if (file := self._measured.get(origin)) is None:
+                return []
             if fit_together([file], [self._source.limits], FILL):
-                return [file] if file.count else []
+                return [file]
         if not self._can_estimate(share):
             return measure(self._renderer, Selection.of(share, Layout(), WHOLE))
-        if share.section not in self._with_pages and not self._has_page(share, (None, None)):
+        if origin not in self._with_pages and not self._has_page(share, (None, None)):
             return []
-        if share.section not in self._lastmods:
-            self._lastmods[share.section] = self._dates.within(share, (None, None))
+        if origin.section not in self._lastmods:
+            self._lastmods[origin.section] = self._dates.within(share, (None, None))
         pages, size = share.count * self._source.row_shape.pages, share.count * share.row_size
-        return [RenderedFile(WHOLE, 0, pages, size, 0, self._lastmods[share.section])]
+        return [RenderedFile(WHOLE, 0, pages, size, 0, self._lastmods[origin.section])]
 
     def parts(self, share: Share, dated: bool) -> list[RenderedFile]:
         """The files of a share that is cut into windows. They may have no measures."""
@@ -103,7 +101,7 @@ class Outliner:
             return False
         if self._source.spares_hooks:
             return share.count > _A_FEW_ROWS
-        is_worth_it = share.count >= SMALL or share.section in self._lastmods
+        is_worth_it = share.count >= SMALL or share.origin.section in self._lastmods
         return is_worth_it and self._source.dates_are_known
 
     def _has_page(self, share: Share, bounds: Bounds) -> bool:
@@ -137,14 +135,16 @@ class Outliner:
             if connections[rows.queryset.db].vendor == "postgresql":  # It has no min() for those.
                 first = Cast(Min(Cast("pk", CharField(max_length=36))), UUIDField())
         firsts = field.grouped(first=first).order_by().values(field.name_of("first"))
+        languages = defaultdict(set)
         with self._renderer.reading(Job(self._source.name, None), sys.maxsize):
-            batches = self._source.read_rows(Rows(rows.queryset.filter(pk__in=firsts)))
-            with_pages = {str(plain_key(key)) for batch in batches for key in batch.keys or ()}
+            for batch in self._source.read_rows(Rows(rows.queryset.filter(pk__in=firsts))):
+                codes = self._source.languages_of(batch)
+                for key, code in zip(batch.keys or (), codes, strict=True):
+                    languages[str(plain_key(key))].add(code)
         undated = set()
         for value, key, latest in field.grouped(first=first, latest=self._dates.latest or first):
             section = field.name_for(value)
-            if str(plain_key(key)) in with_pages:
-                self._with_pages.add(section)
+            self._with_pages.update(Origin(section, x) for x in languages[str(plain_key(key))])
             lastmod = self._dates.text(latest)
             self._lastmods[section] = later(self._lastmods.get(section), lastmod)
             if self._dates.is_doubtful(latest):
@@ -154,13 +154,15 @@ class Outliner:
 
     def _survey_by_rendering(self, field: SectionField) -> None:
         """Renders the rows once, and adds up what each section gets."""
-        totals: dict[str, _Total] = defaultdict(_Total, {name: _Total() for name in field.sections})
+        totals: dict[Origin, _Total] = defaultdict(_Total)
         with self._renderer.reading(Job(self._source.name, None), sys.maxsize):
             for batch in self._source.read_rows(self._source.rows):
                 keys = batch.keys or ()
                 sections = field.names_between(keys[0], keys[-1]) if keys else {}
-                for key, line, lastmod in zip(keys, batch.entries, batch.lastmods, strict=True):
-                    for total in map(totals.__getitem__, sections[key]):
+                columns = keys, self._source.languages_of(batch), batch.entries, batch.lastmods
+                for key, code, line, lastmod in zip(*columns, strict=True):
+                    for section in sections[key]:
+                        total = totals[Origin(section, code)]
                         total.count += 1
                         total.size += len(line.encode())
                         total.news += line.count(NEWS_TAG)

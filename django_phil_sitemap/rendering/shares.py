@@ -9,7 +9,7 @@ from django.db.models import UUIDField
 
 from ..protocol.writer import BARE_SIZE
 from ..rows.querysets import Rows
-from ..sources.base import SMALL, Job, Source
+from ..sources.base import SMALL, Job, Origin, Source
 from .grid import UUIDS, Grid, Window
 
 # How full a file may be when it is listed, so that it has room to grow before it is fetched.
@@ -50,6 +50,10 @@ class Share:
     def job(self, start: Any = None, stop: Any = None) -> Job:
         return Job(self.source.name, [self.section], start, stop)
 
+    @property
+    def origin(self) -> Origin:
+        return self.source.origin(self.section)
+
     @cached_property
     def rows(self) -> Rows:
         """Only a source that is read by key has these."""
@@ -88,7 +92,7 @@ class Share:
     def count(self) -> int:
         """Its rows, counted no further than is needed to tell whether they may be one file."""
         field = self.source.section_field
-        known = field.most_rows(self.section) if field else None
+        known = field.most_rows(self.origin.section) if field else None
         return self.keys.count_to(max(self.rows_per_file, SMALL) + 1) if known is None else known
 
     @property

@@ -52,6 +52,13 @@ class RowShape(NamedTuple):
     is_bounded: bool = True  # Whether a row never gives more than `pages` and `addresses`.
 
 
+class Origin(NamedTuple):
+    """What a section is made of. The language is "" unless there is a section for each."""
+
+    section: str
+    language: str = ""
+
+
 def models_of(items: Any) -> set[Any]:
     """The models of a queryset or of a list. With i18n, contrib pairs items with languages."""
     if isinstance(items, QuerySet | Manager):
@@ -103,6 +110,13 @@ class Source:
     def undivided(self) -> "Source":
         """Itself, unless section_per_language has put another source in front of it."""
         return self
+
+    def origin(self, section: str) -> Origin:
+        return Origin(section)
+
+    def languages_of(self, entries: Entries) -> Sequence[str]:
+        """For each page, the language in the Origin of its section."""
+        return [""] * len(entries.locs)
 
     @property
     def section(self) -> str:

@@ -9,16 +9,13 @@ from ..protocol.parsing import read_alternates
 from ..protocol.writer import Entries
 from ..providers.models import KEPT_WITH_HASH, as_section
 from ..rows.querysets import Rows
-from .base import Job, RowShape, Sink, Source
+from .base import Job, Origin, RowShape, Sink, Source
 
 _NO_LANGUAGES = "section_per_language does nothing without languages. Set languages, or i18n"
 
 
 class PerLanguage:
     """Serves as a Source. All that does not concern sections is the undivided source's."""
-
-    # Its sections are not those of the field, so nothing can be learnt of them from that.
-    section_field = None
 
     def __init__(self, undivided: Source) -> None:
         self.undivided = undivided
@@ -32,7 +29,7 @@ class PerLanguage:
 
         def divide(section: str, entries: Entries) -> None:
             places: dict[str, list[int]] = {}
-            for place, code in enumerate(self._languages_of(entries)):
+            for place, code in enumerate(self.languages_of(entries)):
                 places.setdefault(code, []).append(place)
             for code, some in places.items():
                 if job.sections is None or _name(section, code) in job.sections:
@@ -57,6 +54,15 @@ class PerLanguage:
     def row_shape(self) -> RowShape:
         return self.undivided.row_shape._replace(pages=1)
 
+    def origin(self, section: str) -> Origin:
+        return self._origins.get(section, Origin(section))
+
+    def languages_of(self, entries: Entries) -> list[str]:
+        """A page whose language is unknown, or is not among the source's, goes with the first."""
+        first = next(iter(self._codes), "")
+        codes = entries.languages or map(self._own_language, entries.locs, entries.entries)
+        return [code if code in self._codes else first for code in codes]
+
     def could_have(self, section: str) -> bool:
         return self.undivided.could_have(section) or self.is_named_for(section)
 
@@ -73,14 +79,14 @@ class PerLanguage:
         return list(self._divided(self.undivided.sections_holding(keys)))
 
     def rows_of(self, section: str) -> Rows:
-        return self.undivided.rows_in_language(*self._origin(section))
+        return self.undivided.rows_in_language(*self.origin(section))
 
     def newest_jobs(self, section: str, count: int) -> Iterator[Job]:
-        for job in self.undivided.newest_jobs(self._origin(section)[0], count):
+        for job in self.undivided.newest_jobs(self.origin(section).section, count):
             yield replace(job, sections=[section])
 
     def newest_lastmod(self, section: str, start: Any, stop: Any) -> str | None:
-        return self.undivided.newest_lastmod(self._origin(section)[0], start, stop)
+        return self.undivided.newest_lastmod(self.origin(section).section, start, stop)
 
     @cached_property
     def _codes(self) -> list[str]:
@@ -91,21 +97,12 @@ class PerLanguage:
         ] or languages.codes
 
     @cached_property
-    def _origins(self) -> dict[str, tuple[str, str]]:
+    def _origins(self) -> dict[str, Origin]:
         return self._divided(self.undivided.sections or ())
 
-    def _origin(self, name: str) -> tuple[str, str]:
-        return self._origins.get(name, (name, ""))
-
-    def _divided(self, sections: Iterable[str]) -> dict[str, tuple[str, str]]:
+    def _divided(self, sections: Iterable[str]) -> dict[str, Origin]:
         """The undivided section and the language of each section that is made of these."""
-        return {_name(x, code): (x, code) for x in sections for code in self._codes or [""]}
-
-    def _languages_of(self, entries: Entries) -> list[str]:
-        """A page whose language is unknown, or is not among the source's, goes with the first."""
-        first = next(iter(self._codes), "")
-        codes = entries.languages or map(self._own_language, entries.locs, entries.entries)
-        return [code if code in self._codes else first for code in codes]
+        return {_name(x, code): Origin(x, code) for x in sections for code in self._codes or [""]}
 
     def _own_language(self, loc: str, entry: str) -> str:
         """A page with alternates lists itself among them."""

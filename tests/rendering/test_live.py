@@ -458,7 +458,33 @@ def test_sections_that_must_be_rendered_are_read_in_one_pass(members):
     model(section_field="kind", **members)
     with CaptureQueriesContext(connection) as queries:
         listed()
-    assert len(queries) < 6 and len(same_live_and_built()) in (29, 30)
+    # Rows that are grouped already cannot be counted by section, so each section counts its own.
+    reads = [query for query in queries if not query["sql"].startswith("SELECT COUNT(*)")]
+    assert len(reads) < 6 and len(queries) < (36 if "queryset" in members else 6)
+    assert len(same_live_and_built()) in (29, 30)
+
+
+@pytest.mark.parametrize("rows, every", [(15, 3), (25, 7), (100, 30)])
+def test_a_section_of_many_rows_and_few_pages_is_listed_as_it_is_served(rows, every):
+    articles(rows, kind="a")
+    model(
+        section_field="kind",
+        per_file=10,
+        get_location=lambda self, obj: f"/{obj.pk}" if obj.pk % every == 2 else None,
+        get_lastmod=lambda self, obj: max(obj.updated, NOON),
+    )
+    assert pages() == [f"/{key}" for key in range(2, rows + 1, every)]
+
+
+@pytest.mark.parametrize("dates", [{"lastmod_field": "updated"}, {"get_lastmod": lambda *_: NOON}])
+def test_the_index_of_many_sections_in_several_languages_takes_a_few_queries(dates):
+    for key in range(1, 61):
+        articles(1, first=key, kind=f"k{key % 30}")
+    address = {"url_name": "translated", "url_fields": ["pk"], "languages": ["en", "fr"]}
+    model(section_field="kind", section_per_language=True, **address, **dates)
+    with CaptureQueriesContext(connection) as queries:
+        listed()
+    assert len(queries) < 10 and len(same_live_and_built()) == 60
 
 
 def test_keys_of_a_type_of_their_own():
