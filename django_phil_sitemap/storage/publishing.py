@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from ..sources.base import SMALL
 from . import blobs, marks
 from .cleanup import clean_up
 from .ids import is_older, new_id
@@ -107,8 +106,6 @@ def _check_files(store: Store, writer: str, manifest: Manifest) -> None:
 
 def _renamed_sections(before: Published, after: Published) -> set[str]:
     """Those in which a crawler may hold a name that is no longer in the index."""
-    if before.exists:
-        return {file.section for name, file in before.files.items() if name not in after.files}
-    # The names that it had while it was live are not known.
-    files = after.files.values()
-    return {file.section for file in files if file.name != file.section or file.count > SMALL}
+    left = {file.section for name, file in before.files.items() if name not in after.files}
+    # The names that a section had while it was live are not known.
+    return left.union(x for x in after.sections if not before.exists or x in before.live)

@@ -224,3 +224,18 @@ def test_a_build_takes_wider_windows_where_that_saves_hundreds_of_files():
     live = paths(get("/sitemap.xml").content)
     assert len(live) > 200 and build_sitemaps().files < 60
     assert set(pages()) == addresses(rows) and len(paths(get(live[5]).content)) == 5
+
+
+@pytest.mark.parametrize("was_built", [False, True])
+def test_a_small_section_keeps_its_live_names_across_the_build_that_first_stores_it(was_built):
+    articles(9, first=5)
+    plain("pages", ["/"])
+    listed = model(per_file=10, live=was_built)
+    if was_built:
+        build_sitemaps()
+    assert paths(get("/sitemap-articles_1.xml").content) == slugs(11, 12, 13)
+    Article.objects.filter(pk__in=[5, 6]).delete()
+    listed.live = False
+    build_sitemaps()
+    assert list(layout()) == ["articles", "pages"]
+    assert paths(get("/sitemap-articles_1.xml").content) == slugs(11, 12, 13)
