@@ -16,6 +16,7 @@ from celery import chord, shared_task
 from celery.exceptions import OperationalError
 
 from .building import refresh
+from .building.asked import check_asked
 from .building.build import Build, BuildState
 from .building.options import BuildOptions, chosen_sites, make_options, one_error
 from .building.results import Result, Task
@@ -40,6 +41,7 @@ def build_sitemaps(base_url: str | None = None, sections: Any = (), **options: A
         if chosen.dry_run:
             raise BuildError("A dry run cannot use Celery.")
         urls = chosen_sites(base_url)
+    check_asked(urls, chosen)
     queued, errors = {}, []
     for url in urls:
         build = Build(BuildState(url, chosen))

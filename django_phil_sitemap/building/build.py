@@ -280,7 +280,6 @@ class Build:
         units = made.units.get(state.plan, {})
         live = sorted({unit.section for unit, stored in units.items() if stored.is_live})
         verdict.check_live(live, own)
-        verdict.check_asked(self.renderer, self.options.sections, before, units)
         verdict.check_rows(own, after)
         verdict.check_index(self.site, after)
         if not (self.options.force or report.left_live):

@@ -9,6 +9,7 @@ from functools import partial
 from ..report import BuildError, Report, SiteReport, sitemaps_built
 from ..sites.resolver import why_not_served
 from ..storage.manifest import Manifest
+from .asked import check_asked
 from .build import Build, BuildState, Diff
 from .options import chosen_sites, make_options, one_error, process_count
 from .results import Result, Task
@@ -42,6 +43,7 @@ def build_sitemaps(
         flags = {"repack": repack, "strict": strict, "force": force, "dry_run": dry_run}
         options = make_options(sections, export, notify=notify, **flags)
         urls = chosen_sites(base_url)
+    check_asked(urls, options)
     report = Report([])
     failures: list[BuildError] = []
 

@@ -9,7 +9,6 @@ from ..protocol.limits import MAX_ENTRIES
 from ..providers.log import MOST_BAD_ROWS, RowLog, are_too_many
 from ..rendering.index import site_index
 from ..rendering.renderer import Renderer
-from ..rendering.units import Unit
 from ..report import BuildError, some_of
 from ..sites.site import Site
 from ..storage.published import Published
@@ -82,16 +81,6 @@ def check_live(live: Collection[str], results: Iterable[Result]) -> None:
                 f"The section {section!r} is live, but {result.log.provider} adds to it and is "
                 "not. All its providers must agree."
             )
-
-
-def check_asked(
-    renderer: Renderer, asked: Sequence[str], before: Published, units: Iterable[Unit]
-) -> None:
-    known = {unit.section for unit in units}.union(before.sections, before.live)
-    for section in set(asked) - known:
-        if not any(renderer.declared(name).divides(section) for name in renderer.names):
-            names = some_of(sorted(known))
-            raise BuildError(f"No provider has a section {section!r}. The sections are: {names}.")
 
 
 def check_index(site: Site, after: Published) -> None:

@@ -12,6 +12,7 @@ from django.db import connections, reset_queries
 from ..report import Report, SiteReport
 from ..storage.ids import ID
 from ..storage.published import Published
+from .asked import check_asked
 from .build import Build, BuildState
 from .options import BuildOptions, chosen_sites, one_error
 from .running import abandoned_on_failure, render, send_signal
@@ -77,7 +78,10 @@ class Watcher:
         self._sites: dict[str, _Subject] = {}
 
     def run(self, every: timedelta) -> None:
-        """Only KeyboardInterrupt ends it."""
+        """Once it has begun, only KeyboardInterrupt ends it."""
+        self._find_sites()
+        if self._sites:
+            check_asked(self._sites, self._options)
         while True:
             seconds = self.make_pass()
             time.sleep(max(every.total_seconds(), _REST * seconds))

@@ -174,8 +174,17 @@ def test_a_project_with_no_result_backend_gets_one_message(queued):
 
 
 def test_errors(monkeypatch):
+    plain("a", ["/"])
     with pytest.raises(CommandError, match="needs an earlier full build"):
         command("--celery", "--section", "a")
     monkeypatch.setitem(sys.modules, "django_phil_sitemap.celery", None)
     with pytest.raises(CommandError, match=r"install django-phil-sitemap\[celery\]"):
         command("--celery")
+
+
+def test_an_unknown_section_is_refused_before_anything_is_queued(queued, app):
+    build_sitemaps()
+    app.conf.task_always_eager = False
+    with pytest.raises(CommandError, match="No provider has a section 'nope'"):
+        command("--celery", "--section", "nope")
+    assert store().list("running") == []

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 import time_machine
 from django.core.files.storage import storages
+from django.core.management import CommandError
 from django.db.models.functions import Now
 
 from django_phil_sitemap import UrlProvider, sitemap_status, sitemaps_built
@@ -309,3 +310,10 @@ def test_a_thousand_passes_leave_memory_connections_and_storage_flat(project):
     early, late = (line.split() for line in project.python(code).stdout.splitlines())
     assert int(late[0]) <= int(early[0]) + 1 and early[1] == late[1]
     assert float(late[2]) - float(early[2]) < 4  # Python's table of names grows once, by 2 MiB.
+
+
+def test_an_unknown_section_is_refused_at_the_start(watch):
+    plain("pages", ["/"])
+    command()
+    with pytest.raises(CommandError, match="No provider has a section 'page'"):
+        watch(options=["--section", "page"])

@@ -200,6 +200,19 @@ def test_each_host_gets_its_own_site(two_sites):
         assert len(build_sitemaps().sites) == 2
 
 
+def test_a_section_need_only_be_one_sites(two_sites):
+    news = ["/1"]
+    plain("news", news, sites=["Bücher.example"])
+    build_sitemaps()
+    news.append("/2")
+    report = build_sitemaps(sections=["news"])
+    assert [site.changed for site in report.sites] == [False, True]
+    with pytest.raises(BuildError, match=r"section 'new'\. The sections are: news, pages\."):
+        build_sitemaps(sections=["new"])
+    with pytest.raises(BuildError, match="No provider has a section 'news'"):
+        build_sitemaps(sections=["news"], base_url="https://a.example")
+
+
 def test_one_sites_failure_does_not_stop_the_others(settings, two_sites):
     settings.PHIL_SITEMAP_SITES = ["not a url", *settings.PHIL_SITEMAP_SITES]
     two_sites.add("a.example")
