@@ -14,8 +14,9 @@ from ..protocol.writer import Entries
 if TYPE_CHECKING:
     import sqlite3
 
-# Each move to disk writes a record for every section, so more sections get more room.
-_ROOM, _ROOM_A_SECTION, _MOST_ROOM = 2 * 2**20, 8_000, 16 * 2**20
+# A window of plain pages never needs the disk. Each move to disk writes a record for every section,
+# so more sections get more room.
+_ROOM, _ROOM_A_SECTION, _MOST_ROOM = 8 * 2**20, 4_000, 16 * 2**20
 # The bytes that a waiting page takes, besides the text of its entry.
 _PAGE_SIZE = 250
 
@@ -53,7 +54,7 @@ class Spool:
         for section, waiting in self._waiting.items():
             if waiting:
                 self._offsets[section].append(self._file.seek(0, os.SEEK_END))
-                self._file.write(pickle.dumps(_joined(waiting)[:5]))
+                pickle.dump(_joined(waiting)[:5], self._file)
                 waiting.clear()
         self._size = 0
 

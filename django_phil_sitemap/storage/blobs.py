@@ -44,7 +44,7 @@ class Blob:
 
 
 class Packer:
-    """A body that hashes and gzips what is written. On a thread, since both free the GIL."""
+    """A body that hashes what is written, and gzips it on a thread. Both free the GIL."""
 
     def __init__(self, thread: Executor | None = None) -> None:
         self._thread = thread
@@ -61,6 +61,8 @@ class Packer:
         idle = self._busy is None or self._busy.done()
         if self._thread and sum(map(len, self._waiting)) > (_CHUNK if idle else _BACKLOG):
             self._busy = self._thread.submit(self._pack, self._take())
+        # This comes last, so that the thread gets the GIL and starts at once.
+        self._hash.update(data)
 
     def finish(self) -> tuple[str, bytes]:
         """The hash of the XML, and its gzip."""
@@ -74,7 +76,6 @@ class Packer:
         return data
 
     def _pack(self, data: bytes) -> None:
-        self._hash.update(data)
         self._packed.append(self._gzip.compress(data))
 
 
