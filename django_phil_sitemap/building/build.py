@@ -77,7 +77,6 @@ class Build:
         self.state = state
         self.options = state.options
         self.report = SiteReport(hide_password(state.base_url), warnings=list(state.warnings))
-        self.failure: BuildError | None = None
         # As it was last read. Whoever has read it earlier can set this, to spare the reading.
         self.published = Published()
         self._storage = storage
@@ -94,7 +93,7 @@ class Build:
             with one_error():
                 yield
         except BuildError as error:
-            self.failure, self.report.error = error, str(error)
+            self.report.error = str(error)
             raise
 
     def plan(self) -> list[Task]:

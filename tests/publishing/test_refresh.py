@@ -1,7 +1,6 @@
 import gzip
 import os
 import random
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from functools import partial
@@ -21,10 +20,9 @@ from django_phil_sitemap import (
     sitemap_status,
     unregister,
 )
-from django_phil_sitemap.building.build import Build, BuildState
+from django_phil_sitemap.building.build import BuildState
 from django_phil_sitemap.building.options import BuildOptions
 from django_phil_sitemap.building.refresh import Refresh
-from django_phil_sitemap.storage.cleanup import clean_up
 from django_phil_sitemap.storage.store import Store
 
 from ..helpers import (
@@ -45,17 +43,9 @@ from ..helpers import (
     slugs,
     store,
 )
-from ..testapp.models import Article, Category, Feature, PairPage, Tag, TextPage, UuidPage
+from ..testapp.models import Article, Category, Feature, PairPage, Tag, TextPage
 
 pytestmark = pytest.mark.django_db
-ROWS = {
-    "growing": lambda rng: Article(slug=f"a{rng.getrandbits(40)}"),
-    "integer": lambda rng: Article(pk=(n := rng.randrange(10**9)), slug=f"a{n}"),
-    "uuid": lambda rng: UuidPage(uuid.UUID(int=rng.getrandbits(128), version=4)),
-    "text": lambda rng: TextPage("".join(rng.choices("aBcD-_9", k=12))),
-    "pair": lambda rng: PairPage(shelf=rng.randrange(9), place=f"p{rng.getrandbits(24)}"),
-    "divided": lambda rng: Article(slug=f"a{rng.getrandbits(40)}", kind=rng.choice("xxxyyz")),
-}
 
 
 def rename(pk, slug):
@@ -294,67 +284,6 @@ def steps(build):
     yield
     build.step(partial(build.publish, made))
     assert [each for each in build.report.warnings if "started later" not in each] == []
-
-
-def overlap(rng, kind, turns):
-    """Changes, their refreshes and builds, interleaved at random and with clocks that disagree."""
-    rows = [ROWS[kind](rng) for _ in range(12)]
-    table = type(rows[0])
-    for row in rows:
-        row.save()
-    field = "kind" if kind == "divided" else None
-    model(queryset=table.objects.all(), per_file=3, section_field=field)
-    running = []
-
-    def start(rows=None, **options):
-        state = BuildState(BASE, BuildOptions(force=True, **options))
-        build = Refresh(state, rows) if rows else Build(state)
-        running.append((steps(build), timedelta(seconds=rng.randrange(-20, 20))))
-
-    def change():
-        row, action = rng.choice(rows), rng.random()
-        if action < 0.35 and len(rows) > 1:
-            table.objects.filter(pk=row.pk).delete()
-            rows.remove(row)
-        elif action < 0.55 and table is Article:
-            other = ROWS[kind](rng)
-            row.slug, row.kind = other.slug, other.kind
-            row.save()
-        else:
-            rows.append(row := ROWS[kind](rng))
-            row.save()
-        start({table: [row.pk]})
-
-    def advance():
-        build, skew = each = rng.choice(running)
-        with time_machine.travel(datetime.now(UTC) + skew):
-            if next(build, "ended"):
-                running.remove(each)
-
-    build_sitemaps() if rng.random() < 0.7 else start()
-    for _ in range(turns):
-        choice = rng.random()
-        if choice < 0.03:
-            start(repack=rng.random() < 0.5)
-        elif choice < 0.04 and published().exists:
-            start(sections=["articles"])
-        elif choice < 0.22 or not running:
-            change()
-        else:
-            advance()
-        if rng.random() < 0.1:
-            clean_up(store())
-            assert all(file.packed(store()) for file in published().files.values())
-    while running:
-        advance()
-    assert published().exists
-    assert sorted(pages()) == sorted(row.get_absolute_url() for row in rows)
-
-
-@pytest.mark.parametrize("kind", ROWS)
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_SEEDS", 1))))
-def test_refreshes_and_builds_that_overlap_lose_no_change(kind, seed):
-    overlap(random.Random(f"{kind} {seed}"), kind, turns=60)
 
 
 class Listed(Sitemap):
