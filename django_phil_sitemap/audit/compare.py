@@ -9,6 +9,7 @@ from ..conf import conf
 from ..protocol.exclusions import Exclusions
 from ..protocol.values import UTC, instant, w3c
 from ..protocol.writer import Entries
+from ..providers.log import EVERY_BAD_ROW
 from ..rendering.renderer import Renderer
 from ..rendering.spool import scratch_database
 from ..sites.context import as_site
@@ -16,7 +17,7 @@ from ..sites.site import Site
 from ..sources.base import Job, Source
 from .findings import Audit
 from .plain import has_plain_reading, plain_pages
-from .reading import EVERY_BAD_ROW, READ_ERRORS
+from .reading import READ_ERRORS
 
 # Each row has one of the two dates, and "" stands for a page that has no date.
 _SCHEMA = "CREATE TABLE page (loc, listed, plain)"

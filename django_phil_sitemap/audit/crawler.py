@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import unquote
 
@@ -25,6 +26,7 @@ from ..sites.site import Site
 from ..sites.threads import on_own_thread, use_a_lasting_event_loop
 
 GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
+_FAILED = HTTPStatus.INTERNAL_SERVER_ERROR.value
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,12 @@ class Answer:
 
     @property
     def is_ok(self) -> bool:
-        return self.status == 200 and not self.error
+        return self.status == HTTPStatus.OK and not self.error
 
     @property
     def redirect(self) -> str:
-        return self.headers.get("Location", "") if 300 <= self.status < 400 else ""
+        is_redirect = HTTPStatus.MULTIPLE_CHOICES <= self.status < HTTPStatus.BAD_REQUEST
+        return self.headers.get("Location", "") if is_redirect else ""
 
     @property
     def text(self) -> str:
@@ -80,7 +83,7 @@ class Crawler:
                 for close in response._resource_closers:
                     close()
         except Exception as error:  # An error page or a stream can fail too.
-            return Answer(address, 500, error=request.error or type(error).__name__)
+            return Answer(address, _FAILED, error=request.error or type(error).__name__)
         answer = partial(Answer, address, response.status_code, response.headers)
         try:
             body = gzip.decompress(body) if response.get("Content-Encoding") == "gzip" else body

@@ -3,6 +3,7 @@
 import gzip
 from codecs import BOM_UTF8
 from collections.abc import Collection
+from http import HTTPStatus
 from xml.parsers import expat
 
 from ..protocol.parsing import read_locs
@@ -24,7 +25,8 @@ def check_index(audit: Audit, crawler: Crawler, own_files: Collection[str]) -> l
     listed = read_locs(answer.body).split()
     extras = [each for each in listed if each not in own_files and site.owns(each)]
     for answer in map(crawler.get, extras):
-        if answer.status == 404:  # Only a warning, since it may not be Django's to serve.
+        if answer.status == HTTPStatus.NOT_FOUND:
+            # This is only a warning, since the file may not be Django's to serve.
             audit.add("extra-not-found", answer.address)
         elif _kind_of(answer) not in _SITEMAPS:
             _report(audit, crawler, answer, _SITEMAPS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from http import HTTPStatus
 from urllib.parse import parse_qs, urlsplit
 
 from django.contrib.auth import REDIRECT_FIELD_NAME
@@ -107,7 +108,7 @@ def _facts_of_page(search: Search) -> Iterator[Fact]:
         yield Fact("private")
     elif answer.redirect:
         yield Fact("redirect", other=page.absolute(answer.redirect) or answer.redirect)
-    elif answer.status in (404, 410):
+    elif answer.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
         yield Fact("not-found")
     elif not answer.is_ok:
         yield Fact("status", other=answer.outcome)

@@ -1,6 +1,5 @@
 """Reading a site's files and providers directly, as opposed to fetching them."""
 
-import sys
 from contextlib import suppress
 
 from ..rendering.renderer import ProviderError
@@ -8,8 +7,6 @@ from ..serving.files import SiteFiles
 from ..storage.store import Damaged, StorageFault
 
 READ_ERRORS = (ProviderError, StorageFault)
-# As a tolerance, it reads past any number of bad rows and logs none of them.
-EVERY_BAD_ROW = sys.maxsize
 
 
 def xml_of(files: SiteFiles, name: str) -> bytes:

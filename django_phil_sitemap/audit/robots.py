@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from http import HTTPStatus
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urljoin
@@ -46,7 +47,7 @@ class Robots:
             answer = crawler.get(address)
             if answer.is_ok:
                 return answer.text.removeprefix("\ufeff")
-            if answer.status >= 500 or answer.error:
+            if answer.status >= HTTPStatus.INTERNAL_SERVER_ERROR or answer.error:
                 self.is_known = False
                 audit.add("robots-error", f"{address} ({answer.outcome})")
             address = urljoin(address, answer.redirect)

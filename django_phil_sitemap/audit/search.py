@@ -11,14 +11,14 @@ from ..protocol.exclusions import Exclusions
 from ..protocol.names import section_of_file
 from ..protocol.parsing import read_batches
 from ..protocol.writer import Entries
-from ..providers.log import RowLog
+from ..providers.log import EVERY_BAD_ROW, RowLog
 from ..rendering.renderer import Renderer
 from ..rows.querysets import plain_key
 from ..serving.files import SiteFiles
 from ..sites.site import Site
 from ..sources.base import Job, Source
 from .likeness import Likeness, path_of
-from .reading import EVERY_BAD_ROW, READ_ERRORS, xml_of
+from .reading import READ_ERRORS, xml_of
 from .reasons import Fact
 from .rows import Row, candidate_rows, last_segment, own_addresses
 

@@ -1,12 +1,12 @@
 """check_site(): what a build would do to a site now, for the admin's page."""
 
-import sys
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from ..protocol.writer import Entries
+from ..providers.log import EVERY_BAD_ROW
 from ..report import BuildError, SectionReport, SiteReport
 from ..sources.base import Job
 from ..storage.comparison import ADDED, CHANGED, REMOVED
@@ -58,7 +58,7 @@ def _add_live_sections(build: Build) -> None:
         if renderer.declared(name).live:
             for section in renderer.sections(name) or ():
                 entry = sections.setdefault(section, SectionReport(section))
-                log = renderer.read(Job(name, [section]), count, sys.maxsize)
+                log = renderer.read(Job(name, [section]), count, EVERY_BAD_ROW)
                 entry.skipped += log.skipped
                 entry.dropped += log.dropped
                 add_logs(build.report, [log])

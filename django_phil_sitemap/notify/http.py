@@ -4,6 +4,7 @@ import re
 import time
 from datetime import datetime
 from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from http.client import HTTPException
 from threading import Thread
 from urllib.error import HTTPError
@@ -72,9 +73,9 @@ def _exchange(request: Request) -> int:
 def _wait_after(error: HTTPError, default: float) -> float | None:
     """Seconds until the next attempt, or None if there should be none."""
     asked = _retry_after(error.headers.get("Retry-After", ""))
-    if error.code >= 500:
+    if error.code >= HTTPStatus.INTERNAL_SERVER_ERROR:
         return default if asked is None else asked
-    return asked if error.code == 429 else None
+    return asked if error.code == HTTPStatus.TOO_MANY_REQUESTS else None
 
 
 def _retry_after(value: str) -> float | None:

@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
+from http import HTTPStatus
 from itertools import chain
 
 from django.core.files.storage import InMemoryStorage
@@ -58,7 +59,10 @@ def deliver(store: Store, key: str, report: SiteReport) -> None:
     try:
         for name in outbox.batches():
             if pages := outbox.read(name):
-                if send(conf.indexnow_endpoint, _body(store.site, key, pages)) == 202:
+                if (
+                    send(conf.indexnow_endpoint, _body(store.site, key, pages))
+                    == HTTPStatus.ACCEPTED
+                ):
                     state = "pending"
                 sent += len(pages)
                 outbox.delete(name)

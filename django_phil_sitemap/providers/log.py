@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 import traceback
 from dataclasses import dataclass, field
 from typing import TypedDict
@@ -19,6 +20,8 @@ BAD_VALUE = (InvalidSitemap, NoReverseMatch)
 BAD_ROW = (*BAD_VALUE, AttributeError, LookupError, TypeError, ValueError, ObjectDoesNotExist)
 # A provider may have this many bad rows, or one in so many if that is more, up to the most.
 _FEW_BAD_ROWS, _ONE_BAD_ROW_IN, MOST_BAD_ROWS = 10, 100, 1_000
+# As a tolerance, it reads past any number of bad rows and logs none of them.
+EVERY_BAD_ROW = sys.maxsize
 _MOST_CAUSES = 50
 _EXAMPLES_KEPT = 50
 _EXAMPLES_NAMED = 5

@@ -1,6 +1,5 @@
 """Makes a site's pages from what providers give. A bad optional value costs only itself."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -25,7 +24,7 @@ from ..protocol.values import (
 )
 from ..sites.site import Site, in_language
 from .languages import Languages
-from .log import RowLog
+from .log import EVERY_BAD_ROW, RowLog
 from .values import ValueChecker
 
 _ROUTES_IN_FRAGMENTS = (
@@ -56,7 +55,7 @@ class PageMaker(ValueChecker):
     @contextmanager
     def quietly(self) -> Iterator[None]:
         """For a look at rows that are not being listed now, so that nothing of them is reported."""
-        log, self.log = self.log, RowLog(self.log.provider, tolerance=sys.maxsize)
+        log, self.log = self.log, RowLog(self.log.provider, tolerance=EVERY_BAD_ROW)
         try:
             with self.forgiving():
                 yield

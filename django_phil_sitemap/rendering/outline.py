@@ -1,6 +1,5 @@
 """Finds a share's files and their dates for the live index, and renders as little as it can."""
 
-import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from django.db.models.functions import Cast
 
 from ..protocol.values import later
 from ..protocol.writer import NEWS_TAG
+from ..providers.log import EVERY_BAD_ROW
 from ..rows.querysets import Rows, plain_key
 from ..sources.base import SMALL, Job, Origin
 from ..sources.sections import SectionField
@@ -124,7 +124,7 @@ class Outliner:
     def _read_keys(self, job: Job) -> set[str]:
         """The keys of the job's rows that have pages. Its bad rows are not reported."""
         keys: list[Any] = []
-        self._renderer.read(job, lambda _, entries: keys.extend(entries.keys or ()), sys.maxsize)
+        self._renderer.read(job, lambda _, entries: keys.extend(entries.keys or ()), EVERY_BAD_ROW)
         return {str(plain_key(key)) for key in keys}
 
     def _survey_by_query(self, field: SectionField) -> None:
@@ -136,7 +136,7 @@ class Outliner:
                 first = Cast(Min(Cast("pk", CharField(max_length=36))), UUIDField())
         firsts = field.grouped(first=first).order_by().values(field.name_of("first"))
         languages = defaultdict(set)
-        with self._renderer.reading(Job(self._source.name, None), sys.maxsize):
+        with self._renderer.reading(Job(self._source.name, None), EVERY_BAD_ROW):
             for batch in self._source.read_rows(Rows(rows.queryset.filter(pk__in=firsts))):
                 codes = self._source.languages_of(batch)
                 for key, code in zip(batch.keys or (), codes, strict=True):
@@ -155,7 +155,7 @@ class Outliner:
     def _survey_by_rendering(self, field: SectionField) -> None:
         """Renders the rows once, and adds up what each section gets."""
         totals: dict[Origin, _Total] = defaultdict(_Total)
-        with self._renderer.reading(Job(self._source.name, None), sys.maxsize):
+        with self._renderer.reading(Job(self._source.name, None), EVERY_BAD_ROW):
             for batch in self._source.read_rows(self._source.rows):
                 keys = batch.keys or ()
                 sections = field.names_between(keys[0], keys[-1]) if keys else {}

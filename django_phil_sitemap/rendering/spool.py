@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _ROOM, _ROOM_A_SECTION, _MOST_ROOM = 8 * 2**20, 4_000, 16 * 2**20
 # The bytes that a waiting page takes, besides the text of its entry.
 _PAGE_SIZE = 250
+# Files need only the fields before `urls`, which would keep a whole batch of rows alive.
+_STORED = slice(Entries._fields.index("urls"))
 
 
 class Spool:
@@ -35,7 +37,7 @@ class Spool:
         return list(self._waiting)
 
     def add(self, section: str, entries: Entries) -> None:
-        self._waiting.setdefault(section, []).append(Entries(*entries[:5]))
+        self._waiting.setdefault(section, []).append(Entries(*entries[_STORED]))
         self._size += sum(map(len, entries.entries)) + _PAGE_SIZE * len(entries.entries)
         if self._size > min(_ROOM + _ROOM_A_SECTION * len(self._waiting), _MOST_ROOM):
             self._move_to_disk()
@@ -54,7 +56,7 @@ class Spool:
         for section, waiting in self._waiting.items():
             if waiting:
                 self._offsets[section].append(self._file.seek(0, os.SEEK_END))
-                pickle.dump(_joined(waiting)[:5], self._file)
+                pickle.dump(_joined(waiting)[_STORED], self._file)
                 waiting.clear()
         self._size = 0
 

@@ -1,6 +1,7 @@
 """A site's files, from its build if it has one and else rendered now."""
 
 import logging
+import re
 import time
 from functools import partial
 
@@ -32,6 +33,7 @@ from ..storage.store import Damaged, StorageFault, Store, storage_options
 from .responses import Document
 
 logger = logging.getLogger("django_phil_sitemap")
+_PAGE_NUMBER = re.compile("0{0,8}[1-9][0-9]{0,8}").fullmatch
 
 
 class SiteFiles:
@@ -109,7 +111,7 @@ class SiteFiles:
             entries = (x for x in providers(self.site).values() if isinstance(x, ContribEntry))
             if key not in (str(entry.key) for entry in entries):
                 return None
-        if not (page.isascii() and page.isdigit() and len(page) < 10 and int(page)):
+        if not _PAGE_NUMBER(page):
             return None
         return next(iter(list(self.files(as_section(key)))[int(page) - 1 :]), None)
 

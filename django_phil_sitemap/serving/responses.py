@@ -4,6 +4,7 @@ import gzip
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from http import HTTPStatus
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -68,7 +69,8 @@ def respond(request: HttpRequest, document: Document, extension: str) -> HttpRes
         response["X-Content-Type-Options"] = "nosniff"
         if encoded:
             response["Content-Encoding"] = "gzip"
-    if response.status_code >= 400:  # A 412, which CloudFront would keep and give to others.
+    if response.status_code == HTTPStatus.PRECONDITION_FAILED:
+        # CloudFront would keep it, and give it to others.
         headers = {"Cache-Control": "no-store"}
     for name, value in headers.items():
         response[name] = value

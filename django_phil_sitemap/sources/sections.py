@@ -17,6 +17,9 @@ _VALUE = "phil_sitemap_section"
 _COLUMN = "as_section"
 # A section with more values than this is narrowed by its first and last, and then in Python.
 _MOST_VALUES = 100
+# Reading this many rows costs about as much as one more query.
+_ROWS_FOR_A_QUERY = 2_000
+_NAMES_KEPT = 32_768
 
 
 @dataclass
@@ -39,7 +42,9 @@ class SectionField:
         self._rows = rows
         self._lookup = lookup
         self._name_for = name_for
-        self.name_for = lru_cache(32_768, typed=True)(lambda value: as_section(name_for(value)))
+        self.name_for = lru_cache(_NAMES_KEPT, typed=True)(
+            lambda value: as_section(name_for(value))
+        )
         # Rows that are grouped already cannot be grouped again.
         self.can_group = not rows.queryset.query.group_by
 
@@ -68,7 +73,8 @@ class SectionField:
     @property
     def has_small_sections(self) -> bool:
         """Whether a query for each section would cost about as much as its rows."""
-        return sum(each.rows for each in self.sections.values()) < 2_000 * len(self.sections)
+        rows = sum(each.rows for each in self.sections.values())
+        return rows < _ROWS_FOR_A_QUERY * len(self.sections)
 
     def names_between(self, first: Any, last: Any) -> Mapping[Any, set[str]]:
         """The sections of each row from one key to another."""

@@ -24,6 +24,7 @@ from ..sites.site import Site
 
 T = TypeVar("T")
 PRIVATE_FOLDER = ".sitemaps"
+_SYNCS_AT_ONCE = 16
 # Copies of each storage that holds a connection, by process id, while no thread is using them.
 _idle: WeakKeyDictionary[Storage, defaultdict[int, list[Storage]]] = WeakKeyDictionary()
 # FTPStorage quotes its settings when it cannot connect.
@@ -115,7 +116,7 @@ class Store:
         """Flush files that were written without it. Together they share the disk's waits."""
         if isinstance(self.storage, FileSystemStorage):
             paths = [self.storage.path(f"{self.folder}/{name}") for name in names]
-            with ThreadPoolExecutor(16) as threads:
+            with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
                 list(threads.map(_sync, paths))
 
     def delete(self, name: str) -> None:

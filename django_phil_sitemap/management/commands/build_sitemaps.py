@@ -25,6 +25,7 @@ from ...storage.publishing import unpublish
 from ...storage.store import Store
 
 _REASONS_SHOWN = 20
+_KB, _MB, _LEAST_IN_MB = 1_000, 1_000_000, 100_000
 _CLEAR_LINE = "\r\x1b[K"
 _OPTIONS = ("sections", "base_url", "repack", "strict", "force", "dry_run", "export", "notify")
 _UNITS = {
@@ -289,7 +290,7 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 
 def _size(count: int) -> str:
-    return f"{count / 1e6:,.1f} MB" if count >= 100_000 else f"{count / 1e3:.1f} kB"
+    return f"{count / _MB:,.1f} MB" if count >= _LEAST_IN_MB else f"{count / _KB:.1f} kB"
 
 
 def _time(moment: datetime) -> str:
