@@ -25,7 +25,7 @@ lint: .venvs/lint/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Every version of Python and Django, other packages and real servers. See .ci/run for what it needs.
+# The slow tests, other packages and real servers. See .ci/run for what it needs.
 test-all: .venvs/test-all/ready
 	$(BIN)/tox run $(ARGS)
 
@@ -39,6 +39,5 @@ bench: .venvs/bench/ready
 
 .venvs/%/ready: pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install --quiet "pip>=25.1"
 	$(@D)/bin/python -m pip install --quiet --editable . $(if $(filter demo,$*),,--group $*)
 	touch $@

@@ -14,7 +14,7 @@ import subprocess
 import sys
 import uuid
 import zlib
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -88,7 +88,7 @@ def fill(pages, locales):
             homes[0].get_translation_or_none(locale) or homes[0].copy_for_translation(locale)
         )
     Page.objects.update(live=True)
-    began = datetime(2026, 1, 1, tzinfo=timezone.utc)
+    began = datetime(2026, 1, 1, tzinfo=UTC)
 
     def page(home, number):
         slug = f"{home.locale.language_code}-page-number-{number}"

@@ -12,7 +12,8 @@ class PhilSitemapConfig(AppConfig):
         checks.register(check_sitemaps_deploy, "sitemaps", deploy=True)
 
 
-# The checks import the whole app, which a process that only serves pages never needs.
+# The checks import the whole app, which a process that only serves pages never needs. A lazy
+# import would not do, since Django looks at every name in this module.
 def check_sitemaps(**kwargs: object) -> list[checks.CheckMessage]:
     from .checks import check_project
 

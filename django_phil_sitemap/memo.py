@@ -4,15 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from django.core.signals import setting_changed
 
-V = TypeVar("V")
-_memos: list["Memo[Any]"] = []
+_memos: list[Memo[Any]] = []
 
 
-class Memo(Generic[V]):
+class Memo[V]:
     """Values by key. The oldest go once the weights, one each by default, pass `size`."""
 
     def __init__(self, seconds: float, size: int, weigh: Callable[[V], int] = lambda _: 1) -> None:

@@ -82,7 +82,7 @@ class Report:
 class BuildError(Exception):
     """A build did not finish. `report` says what became of each site."""
 
-    report: "Report | None" = None
+    report: Report | None = None
 
 
 def some_of(names: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 import io
 import os
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -20,7 +20,6 @@ from django_phil_sitemap.storage.store import Store
 ROOT = Path(__file__).resolve().parent.parent
 CONFORMANCE = ROOT.parent / "shared" / "conformance"
 BASE = "https://example.com"
-UTC = timezone.utc
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 NS = {
     "s": "http://www.sitemaps.org/schemas/sitemap/0.9",

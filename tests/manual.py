@@ -85,7 +85,7 @@ class Block(NamedTuple):
     page: str
     language: str
     code: str
-    shown: "Block | None"  # What the manual says comes of it: the next block, if that is output.
+    shown: Block | None  # What the manual says comes of it: the next block, if that is output.
 
     @property
     def file(self):

@@ -1,7 +1,6 @@
 """The manual's examples give what it shows, and its tables name what the code has."""
 
 import re
-from importlib.util import find_spec
 from inspect import Signature, signature
 from pathlib import Path
 
@@ -130,8 +129,6 @@ def test_what_an_example_prints(blog, block):
 @pytest.mark.parametrize("text", PROMISES)
 def test_what_an_example_promises(blog, text):
     block = block_with(text)
-    if "django.tasks" in block.code and not find_spec("django.tasks"):
-        pytest.skip("django.tasks came with Django 6.0")
     if "INDEXNOW_KEY" in block.code:
         blog.env["INDEXNOW_KEY"] = "a-dummy-key"
     apply(blog, block)
@@ -139,7 +136,6 @@ def test_what_an_example_promises(blog, text):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not find_spec("django.tasks"), reason="django.tasks came with Django 6.0")
 def test_the_signal_recipe_of_an_earlier_manual_still_works(blog):
     blog.write("blog/signals.py", (ROOT / "tests/recipes/blog_signals.py").read_text("utf-8"))
     code = f"""
@@ -252,7 +248,6 @@ def test_signatures():
 
 
 def test_every_public_name_imports_and_is_documented():
-    assert django_phil_sitemap.__all__ == list(django_phil_sitemap._MODULES)
     for name in django_phil_sitemap.__all__:
         assert getattr(django_phil_sitemap, name)
         assert any(re.search(rf"\b{name}\b", text) for text in PAGES.values()), name

@@ -1,5 +1,5 @@
 import json
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from pathlib import Path
 
@@ -17,7 +17,6 @@ from .engine import KEY, sent
 from .helpers import (
     BASE,
     NOON,
-    UTC,
     articles,
     command,
     get,

@@ -1,7 +1,7 @@
 """Runs one case of the add-on benchmark in this process, and prints its figures as JSON."""
 
 import os
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 import django
 from django.core.management import call_command
@@ -18,7 +18,7 @@ from .contrib import sitemaps  # noqa: E402
 
 ROWS = int(os.environ["BENCH_ROWS"])
 CATEGORIES = 200
-BEGAN = datetime(2020, 1, 1, microsecond=123_456, tzinfo=timezone.utc)
+BEGAN = datetime(2020, 1, 1, microsecond=123_456, tzinfo=UTC)
 
 
 def row(model, number):

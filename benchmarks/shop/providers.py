@@ -1,7 +1,7 @@
 """The site as our providers. Each case registers the one that it times."""
 
 import os
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 from django_phil_sitemap import ModelProvider, UrlProvider
 
@@ -12,7 +12,7 @@ ROWS = int(os.environ["BENCH_ROWS"])
 
 
 def generated(word="some-words-about-subject"):
-    start, step = datetime(2020, 1, 1, tzinfo=timezone.utc), timedelta(seconds=97)
+    start, step = datetime(2020, 1, 1, tzinfo=UTC), timedelta(seconds=97)
     for number in range(ROWS):
         yield f"/articles/{number}/{word}-{number}/", (start := start + step)
 

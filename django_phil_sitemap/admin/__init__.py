@@ -13,6 +13,8 @@ from django.urls import URLPattern, path, reverse_lazy
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
+lazy from .screens import screen_for
+
 
 class SitemapStatus(models.Model):
     """The admin's index lists only models."""
@@ -53,8 +55,6 @@ class SitemapStatusAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return super().get_queryset(request).none()
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        from .screens import screen_for
-
         if not self.has_view_permission(request):
             raise PermissionDenied
         request.current_app = self.admin_site.name

@@ -16,7 +16,7 @@ class Folded(NamedTuple):
     rest: list[str]
 
     @classmethod
-    def of(cls, items: list[str]) -> "Folded":
+    def of(cls, items: list[str]) -> Folded:
         return cls(items[:_SHOWN_UNFOLDED], items[_SHOWN_UNFOLDED:])
 
     @property
@@ -24,5 +24,5 @@ class Folded(NamedTuple):
         return len(self.shown) + len(self.rest)
 
 
-def page_of(items: list[Any], request: HttpRequest) -> "Page[Any]":
+def page_of(items: list[Any], request: HttpRequest) -> Page[Any]:
     return Paginator(items, _ROWS_PER_PAGE).get_page(request.GET.get("p"))

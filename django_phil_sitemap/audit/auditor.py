@@ -4,12 +4,12 @@ import random
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from ..building.status import sitemap_status
 from ..protocol.names import section_of_file
 from ..protocol.parsing import read_batches
-from ..protocol.values import UTC, instant, newest
+from ..protocol.values import instant, newest
 from ..protocol.writer import Entries
 from ..serving.files import SiteFiles
 from ..sites.context import as_site

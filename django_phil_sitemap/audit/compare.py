@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 
 from ..conf import conf
 from ..protocol.exclusions import Exclusions
-from ..protocol.values import UTC, instant, w3c
+from ..protocol.values import instant, w3c
 from ..protocol.writer import Entries
 from ..providers.log import EVERY_BAD_ROW
 from ..rendering.renderer import Renderer

@@ -70,7 +70,7 @@ class Crawler:
         # On a thread of its own, the page sees nothing of the caller's user, language or tenant.
         return on_own_thread(partial(self._answer, request, address, content_type))
 
-    def _answer(self, request: "_Request", address: str, content_type: str) -> Answer:
+    def _answer(self, request: _Request, address: str, content_type: str) -> Answer:
         use_a_lasting_event_loop()
         set_script_prefix(request.META["SCRIPT_NAME"])
         try:

@@ -25,7 +25,7 @@ class Row:
     name: str  # What the admin calls it.
 
     @classmethod
-    def of(cls, instance: models.Model) -> "Row":
+    def of(cls, instance: models.Model) -> Row:
         name = str(instance.pk)
         with suppress(Exception):  # A faulty row may be the very one that is asked about.
             name = str(instance)

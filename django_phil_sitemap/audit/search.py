@@ -58,7 +58,7 @@ class Search:
         self._renderer = Renderer(site)
         self._sections_today: set[str] = set()
 
-    def run(self) -> "Search":
+    def run(self) -> Search:
         files = None
         with self._noting_errors():
             files = SiteFiles(self.site)

@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from shutil import rmtree
 from tempfile import mkdtemp
-from typing import Any, TypeVar
+from typing import Any
 
 from django.core.files.storage import FileSystemStorage, InMemoryStorage, Storage
 
 from ..conf import conf, hide_password
 from ..notify.engines import notify_engines
-from ..protocol.values import UTC
 from ..rendering.renderer import Renderer
 from ..rendering.units import Unit
 from ..report import BuildError, SiteReport
@@ -34,7 +33,6 @@ from .options import BuildOptions, one_error
 from .results import Result, Task
 from .runner import TaskRunner
 
-T = TypeVar("T")
 # Called with "+", "-" or "~", and the address of a page that differs from what is published.
 Diff = Callable[[str, str], object]
 LONGEST_BUILD = timedelta(days=1)
@@ -62,7 +60,7 @@ class BuildState:
         return {**vars(self), "settled": self.settled.to_json()}
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "BuildState":
+    def from_json(cls, data: dict[str, Any]) -> BuildState:
         options, settled = BuildOptions(**data["options"]), Manifest.from_json(data["settled"])
         return cls(**{**data, "options": options, "settled": settled})
 
@@ -81,7 +79,7 @@ class Build:
         self.published = Published()
         self._storage = storage
 
-    def step(self, work: Callable[[], T]) -> T:
+    def step[T](self, work: Callable[[], T]) -> T:
         """Runs work as a request to the site would. It raises only BuildError."""
         with self.recording():
             return as_site(self.site, work)

@@ -172,7 +172,7 @@ def checked_rows(model: type[Model] | str, keys: Any) -> tuple[type[Model], list
     return chosen, list(dict.fromkeys(_checked(chosen, key) for key in given)), databases
 
 
-def key_field(model: Any) -> "Field[Any, Any]":
+def key_field(model: Any) -> Field[Any, Any]:
     """The primary key, or that of the parent from which it comes."""
     field = model._meta.pk
     while field.is_relation:

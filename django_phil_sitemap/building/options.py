@@ -45,8 +45,7 @@ def chosen_sites(base_url: str | None) -> list[str]:
 def process_count(parallel: int | str) -> int:
     text = str(parallel).strip().lower()
     if text == "auto":
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        return os.process_cpu_count() or 1
     if not (text.isascii() and text.isdigit() and int(text)):
         raise BuildError(f'--parallel takes a number of processes or "auto", not {parallel!r}.')
     return int(text)

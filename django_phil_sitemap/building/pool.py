@@ -1,4 +1,4 @@
-"""Runs a build's tasks in a pool of processes, under fork or spawn."""
+"""Runs a build's tasks in a pool of processes, however Python starts those."""
 
 import multiprocessing
 import os
@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
+from itertools import batched
 from multiprocessing.connection import wait
 from typing import Any
 
@@ -22,6 +23,7 @@ from django.db import connections
 from ..conf import conf, has_async_middleware
 from ..providers import registry
 from ..report import BuildError
+from ..sites.urlconfs import import_sitemaps
 from ..storage.store import storage_options
 from .build import Build
 from .results import Result, Task
@@ -53,6 +55,7 @@ def obstacle(build: Build) -> str | None:
 def mapped(build: Build, tasks: Sequence[Task], size: int) -> Iterator[Iterator[Result]]:
     """The results of the tasks, in order. The workers start at once, from this thread."""
     context: Any = multiprocessing.get_context("spawn" if has_async_middleware() else None)
+    names = build.renderer.names
     _close_connections()
     project = None
     if context.get_start_method() != "fork":
@@ -69,13 +72,23 @@ def mapped(build: Build, tasks: Sequence[Task], size: int) -> Iterator[Iterator[
     ):
         try:
             step = len(tasks) // (size * _GROUPS_A_WORKER) + 1
-            groups = [pool.submit(_run, tasks[at : at + step]) for at in range(0, len(tasks), step)]
-            yield (result for group in groups for result in group.result())
+            groups = {
+                pool.submit(_run, names, group): group
+                for group in batched(tasks, step, strict=False)
+            }
+            yield (*(future.result() or _run_here(build, x)) for future, x in groups.items())
         except BaseException as error:
             stop.send(None)  # A worker may be in a query that takes minutes.
             if isinstance(error, BrokenProcessPool):
                 raise BuildError("A worker process died. Did it run out of memory?") from error
             raise
+
+
+def _run_here(build: Build, tasks: Sequence[Task]) -> Iterator[Result]:
+    note = "Built in this process, since workers do not find the same providers."
+    if note not in build.report.notes:
+        build.report.notes.append(note)
+    return map(build.run, tasks)
 
 
 def _close_connections() -> None:
@@ -125,8 +138,10 @@ def _set_up(overridden: list[bytes], providers: list[bytes]) -> None:
         for name, value in map(pickle.loads, overridden):
             setattr(settings, name, value)
     django.setup()
+    import_sitemaps()
     for provider in map(pickle.loads, providers):
-        registry.register(provider)
+        if provider not in registry.classes:  # To register it again would give it to every host.
+            registry.register(provider)
 
 
 def _exit_with_parent(stopped: Any) -> None:
@@ -135,5 +150,10 @@ def _exit_with_parent(stopped: Any) -> None:
     os._exit(1)
 
 
-def _run(tasks: Sequence[Task]) -> list[Result]:
-    return _build.step(lambda: list(map(_build.run, tasks)))
+def _run(providers: list[str], tasks: Sequence[Task]) -> list[Result]:
+    """It gives nothing if this process has other providers, which could name files differently."""
+
+    def run() -> list[Result]:
+        return list(map(_build.run, tasks)) if _build.renderer.names == providers else []
+
+    return _build.step(run)

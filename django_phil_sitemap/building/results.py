@@ -19,7 +19,7 @@ class Task:
     earlier: dict[str, StoredUnit] = field(default_factory=dict)
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Task":
+    def from_json(cls, data: dict[str, Any]) -> Task:
         job, window, grid = (data["selection"][name] for name in ("job", "window", "grid"))
         selection = Selection(Job(**job), Window(*window), grid and Grid(**grid))
         return cls(data["plan"], selection, _units_from_json(data["earlier"]))
@@ -35,7 +35,7 @@ class Result:
     units: dict[str, StoredUnit]
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Result":
+    def from_json(cls, data: dict[str, Any]) -> Result:
         log, units = RowLog(**data["log"]), _units_from_json(data["units"])
         return cls(data["plan"], Window(*data["window"]), log, data["seconds"], units)
 

@@ -14,6 +14,7 @@ from .build import Build, BuildState, Diff
 from .options import chosen_sites, make_options, one_error, process_count
 from .results import Result, Task
 from .transactions import after_commit
+lazy from . import pool
 
 logger = logging.getLogger("django_phil_sitemap")
 # Called with the base URL, the tasks done, the tasks in all, and the pages so far.
@@ -83,8 +84,6 @@ def render(
     with abandoned_on_failure(build), build.recording():
         if processes == 1:
             return build.step(lambda: run_here(build.plan()))
-        from . import pool
-
         tasks = build.step(build.plan)
         if len(tasks) > 1 and (reason := pool.obstacle(build)):
             build.report.notes.append(f"Built in this process, since {reason}.")

@@ -1,11 +1,10 @@
 """sitemap_status(): what each site has published, and whether it is sound."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from ..conf import conf, hide_password
 from ..notify.outbox import IndexNowStatus, Outbox
-from ..protocol.values import UTC
 from ..rendering.live import Live
 from ..report import BuildError, some_of
 from ..sites.context import as_site

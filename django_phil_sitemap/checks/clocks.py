@@ -1,7 +1,7 @@
 """Finds a time that was read from the clock once, and then kept in a queryset."""
 
 from collections.abc import Iterable, Iterator
-from datetime import date, datetime, time, timezone
+from datetime import UTC, date, datetime, time
 from typing import Any
 
 from django.db.models import Lookup, QuerySet, Value
@@ -13,9 +13,9 @@ from django.utils.tree import Node
 _WRITTEN_MICROSECONDS = (0, time.max.microsecond)
 
 
-def clock_reading(queryset: "QuerySet[Any]") -> date | None:
+def clock_reading(queryset: QuerySet[Any]) -> date | None:
     """The first value that looks like now(), today(), or some interval from now()."""
-    zones = (timezone.utc, get_default_timezone())
+    zones = (UTC, get_default_timezone())
     today = {date.today(), *(datetime.now(zone).date() for zone in zones)}
     for value in _dates_in(queryset):
         if isinstance(value, datetime):

@@ -10,6 +10,10 @@ from ..report import SiteReport
 from ..storage.published import Published
 from ..storage.store import Store
 
+# A default build does not even load an HTTP client.
+lazy from . import indexnow
+lazy from .http import NotDelivered, send
+
 
 def notify_engines(
     store: Store,
@@ -25,9 +29,6 @@ def notify_engines(
     if store.site.is_localhost or settings.DEBUG or under_test():
         report.notes.append("Search engines are not told of a localhost site, DEBUG or tests.")
         return
-    # Imported here, so that a default build does not even load an HTTP client.
-    from . import indexnow
-
     if key:
         if before.exists or not live_pages:
             indexnow.queue_changes(store, report, before, is_refresh=bool(live_pages))
@@ -41,8 +42,6 @@ def notify_engines(
 
 def _ping(report: SiteReport) -> None:
     """The old way: tells each endpoint that the index has changed."""
-    from .http import NotDelivered, send
-
     for endpoint in conf.ping_urls:
         parts = urlsplit(endpoint)
         query = "&".join(filter(None, [parts.query, urlencode({"sitemap": report.index_url})]))

@@ -8,6 +8,10 @@ from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
+# These are slow to import, and most sites never need them.
+lazy import idna
+lazy from rfc3986 import uri_reference
+
 from .errors import invalid
 from .limits import MAX_ADDRESS
 from .values import as_text
@@ -95,7 +99,7 @@ def resolve_all(origin: str, locations: Sequence[Any]) -> list[str] | None:
                 return None
             locations = [location[len(origin) :] for location in locations]
         lines = "\n" + "\n".join(locations)
-    except (IndexError, TypeError):  # There are none, or one is not a string.
+    except IndexError, TypeError:  # There are none, or one is not a string.
         return None
     if _NOT_A_PATH(lines) or not _settled(lines):
         return None
@@ -172,9 +176,6 @@ def _rewrite(text: str, allow_localhost: bool) -> str:
         rest = "/" + rest
     if _settled(rest):
         return origin + rest
-
-    from rfc3986 import uri_reference  # Slow to import, and few addresses get this far.
-
     reference = uri_reference(origin + rest)
     return str(reference.copy_with(path=_without_dot_segments(reference.path)).unsplit())
 
@@ -244,8 +245,6 @@ def canonical_host(text: str, allow_localhost: bool) -> str:
 
 def _to_ascii(host: str) -> str:
     # Not idna.encode(), which refuses hosts that browsers take: underscores, emoji, r3---sn-a.
-    import idna  # Its tables are large, and most sites never need them.
-
     try:
         labels = [_decode(label) for label in idna.uts46_remap(host, std3_rules=False).split(".")]
         bidi = any(unicodedata.bidirectional(c) in _RIGHT_TO_LEFT for c in "".join(labels))

@@ -18,12 +18,8 @@ def forgiving(is_localhost: bool, base: tuple[str, str] | None = None) -> Iterat
 
     `base` is the site's origin and directory. Given that, an Extra's address can be a path.
     """
-    tokens = _forgiving.set(True), on_localhost.set(is_localhost), _base.set(base)
-    try:
+    with _forgiving.set(True), on_localhost.set(is_localhost), _base.set(base):
         yield
-    finally:
-        for token in tokens:
-            token.var.reset(token)  # type: ignore[arg-type]
 
 
 def address_of_extra(location: object, allow_localhost: bool) -> str:

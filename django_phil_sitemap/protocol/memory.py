@@ -10,7 +10,7 @@ from .addresses import canonical
 from .errors import InvalidSitemap
 from .limits import MAX_BYTES, MAX_ENTRIES, MAX_NEWS, Limits
 from .pages import Url, check_url
-from .splitter import B, Nowhere, OpenFile, split
+from .splitter import Body, Nowhere, OpenFile, split
 from .values import check_instances, newest, w3c
 from .writer import head, write_index, write_urls
 
@@ -95,7 +95,9 @@ class XmlWriter:
         return write_index(list(lastmods.items())).decode()
 
 
-def _split(urls: Sequence[Url], new_body: Callable[[], B], limits: Limits) -> list[OpenFile[B]]:
+def _split[B: Body](
+    urls: Sequence[Url], new_body: Callable[[], B], limits: Limits
+) -> list[OpenFile[B]]:
     places = range(len(urls))
     batches = (
         write_urls(urls[start : start + _BATCH], places[start : start + _BATCH])

@@ -32,7 +32,7 @@ class PartNumber(NamedTuple):
         return int(f"1{self.lane:03}{self.level + 100:03}{self.spill:05}{unsigned}")
 
     @classmethod
-    def of(cls, number: int) -> "PartNumber | None":
+    def of(cls, number: int) -> PartNumber | None:
         if number < _SHORT:
             return cls(0, 0, number, 0)
         digits = str(number)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from functools import partial
-from typing import Any, TypeVar, final
+from typing import Any, final
 
 from .addresses import canonical
 from .errors import InvalidSitemap, invalid
@@ -13,7 +13,6 @@ from .extras import Extra, address_of_extra, on_localhost
 from .limits import MAX_IMAGES
 from .values import (
     ChangeFrequency,
-    T,
     check_changefreq,
     check_hreflang,
     check_instances,
@@ -26,9 +25,6 @@ from .values import (
 from .video import Video
 
 _NEWS_LIFETIME = timedelta(days=2)
-
-
-E = TypeVar("E", bound=Extra)
 
 
 @dataclass(frozen=True, init=False)
@@ -122,7 +118,7 @@ class Url:
         videos: Iterable[Video] = (),
         news: News | None = None,
         allow_localhost: bool = False,
-    ) -> "Url":
+    ) -> Url:
         allow_localhost = allow_localhost or on_localhost.get()
         address = canonical(loc, allow_localhost)
         return checked_url(
@@ -186,7 +182,7 @@ def check_alternate(alternate: Alternate, known: dict[str, Alternate]) -> None:
         raise invalid("hreflang", alternate.hreflang, rule)
 
 
-def check_image_count(images: tuple[T, ...]) -> tuple[T, ...]:
+def check_image_count[T](images: tuple[T, ...]) -> tuple[T, ...]:
     if len(images) > MAX_IMAGES:
         raise invalid("number of images", len(images), f"a page has at most {MAX_IMAGES:,}")
     return images
@@ -209,7 +205,7 @@ def _check_videos(videos: Iterable[Video], page: str) -> tuple[Video, ...]:
     return tuple(check_video(video, page) for video in _sound(videos, Video, "videos"))
 
 
-def _sound(values: object, kind: type[E], what: str) -> tuple[E, ...]:
+def _sound[E: Extra](values: object, kind: type[E], what: str) -> tuple[E, ...]:
     extras = check_instances(values, kind, what)
     for extra in extras:
         if extra.faults:

@@ -3,14 +3,14 @@
 import io
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from heapq import nlargest
 from itertools import islice
 from operator import itemgetter
 
 from .limits import Limits
 from .splitter import split
-from .values import UTC, instant
+from .values import instant
 from .writer import NEWS_TAG, Entries
 
 _LINES_AT_ONCE = 2_000

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from itertools import groupby
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from .errors import InvalidSitemap, invalid
 from .limits import Limits
@@ -16,10 +16,7 @@ class Body(Protocol):
     def write(self, data: bytes, /) -> object: ...
 
 
-B = TypeVar("B", bound=Body)
-
-
-class OpenFile(Generic[B]):
+class OpenFile[B: Body]:
     """One file, streamed into `body`. It holds the rows from the key `start` on."""
 
     def __init__(self, body: B, head: bytes, limits: Limits, start: Any) -> None:
@@ -54,13 +51,13 @@ class OpenFile(Generic[B]):
         self.body.write(data)
         return True
 
-    def close(self) -> "OpenFile[B]":
+    def close(self) -> OpenFile[B]:
         self._seen = set()
         self.body.write(FOOT)
         return self
 
 
-class Splitter(Generic[B]):
+class Splitter[B: Body]:
     """Passes full files to `keep`, never an empty one. A row's pages stay together if they can.
 
     A page too large for any file is an error. Given `too_large`, it is passed there with its key,
@@ -123,7 +120,7 @@ class Splitter(Generic[B]):
             self._keep(self._file.close())
 
 
-def split(
+def split[B: Body](
     batches: Iterable[Entries], new_body: Callable[[], B], head: bytes, limits: Limits
 ) -> list[OpenFile[B]]:
     parts: list[OpenFile[B]] = []

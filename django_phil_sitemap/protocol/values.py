@@ -4,20 +4,15 @@ import enum
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import date, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import InvalidSitemap, invalid
 
-T = TypeVar("T")
-
 _HREFLANG = re.compile(r"([a-z]{2,3})(?:-([a-z]{4}))?(?:-([a-z]{2}|[0-9]{3}))?").fullmatch
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_FRACTION = re.compile(r"\.[0-9]+")
-_SHORT_OFFSET = re.compile("([+-][0-9]{2})([0-9]{2})$")
-UTC = timezone.utc
 FIRST_YEAR, LAST_YEAR = 1970, 9998
 _TWO_DIGITS = [f"{number:02}" for number in range(60)]
 # Where the offset starts in a time's text.
@@ -28,7 +23,7 @@ _MINUTE = timedelta(minutes=1)
 _WIDEST_OFFSET = timedelta(hours=14)
 
 
-class ChangeFrequency(str, enum.Enum):
+class ChangeFrequency(enum.StrEnum):
     ALWAYS = "always"
     HOURLY = "hourly"
     DAILY = "daily"
@@ -37,7 +32,6 @@ class ChangeFrequency(str, enum.Enum):
     YEARLY = "yearly"
     NEVER = "never"
 
-    __str__ = str.__str__
     __hash__ = str.__hash__  # Enum's own runs in Python, once a page.
 
 
@@ -77,7 +71,7 @@ def check_list(values: object, what: str) -> tuple[Any, ...]:
     return tuple(values)
 
 
-def check_instances(values: object, kind: type[T], what: str) -> tuple[T, ...]:
+def check_instances[T](values: object, kind: type[T], what: str) -> tuple[T, ...]:
     items = check_list(values, what)
     for item in items:
         if not isinstance(item, kind):
@@ -147,9 +141,7 @@ def check_time(value: object, what: str) -> date:
 
 def _parse_time(text: str, what: str) -> date:
     """The date or the time that ISO 8601 text names."""
-    # Before 3.11, Python reads no "Z", and only fractions of three or six digits.
-    iso = _FRACTION.sub(lambda found: f"{found[0]:0<7.7}", text.strip().upper())
-    iso = _SHORT_OFFSET.sub(r"\1:\2", iso.replace("Z", "+00:00")) if ":" in iso else iso
+    iso = text.strip().upper()
     try:
         return datetime.fromisoformat(iso) if ":" in iso else date.fromisoformat(iso)
     except ValueError:

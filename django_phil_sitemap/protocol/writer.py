@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
-from datetime import date, tzinfo
+from datetime import UTC, date, tzinfo
 from functools import cache
 from importlib import resources
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .errors import InvalidSitemap
 from .limits import MAX_ADDRESS, MAX_BYTES, MAX_ENTRIES
 from .pages import News, Url
-from .values import UTC, ChangeFrequency, w3c
+from .values import ChangeFrequency, w3c
 from .video import Video
 
 STYLESHEET = "sitemap.css"
@@ -43,7 +43,7 @@ class Entries(NamedTuple):
     # Django's code for the language of each page, where the source knows it.
     languages: Sequence[str] = ()
 
-    def only(self, places: Sequence[int]) -> "Entries":
+    def only(self, places: Sequence[int]) -> Entries:
         """The pages at these places, which are distinct and in order."""
         if len(places) == len(self.locs):
             return self

@@ -16,7 +16,7 @@ from .languages import Languages, LanguageSetting
 from .log import BAD_VALUE, RowLog
 from .maker import PageMaker
 
-_FROM_CLASS: Any = object()
+_FROM_CLASS: Any = sentinel("_FROM_CLASS")
 
 
 def dotted_path(cls: type) -> str:

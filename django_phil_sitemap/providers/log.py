@@ -112,7 +112,7 @@ class RowLog:
         for line, times in repeated.items():
             self.repeated_queries[line] = self.repeated_queries.get(line, 0) + times
 
-    def merge(self, other: "RowLog") -> None:
+    def merge(self, other: RowLog) -> None:
         """Add the log of another of the provider's jobs to this one."""
         self.rows += other.rows
         self.skipped += other.skipped

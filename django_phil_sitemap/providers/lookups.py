@@ -18,7 +18,7 @@ def alias(lookup: str) -> str:
     return "phil_sitemap_" + lookup.replace("__", "_x_")
 
 
-def output_field(queryset: AnyQuerySet, lookup: str) -> "Field[Any, Any]":
+def output_field(queryset: AnyQuerySet, lookup: str) -> Field[Any, Any]:
     """The field of a lookup's values. Raises FieldError if there is no such lookup."""
     expression = F(lookup).resolve_expression(queryset.query.clone())
     field: Field[Any, Any] = expression.output_field

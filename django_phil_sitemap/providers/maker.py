@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, cast
 
 from ..protocol.addresses import resolve
@@ -17,11 +17,7 @@ from ..protocol.pages import (
     checked_url,
 )
 from ..protocol.signatures import check_unsigned, is_signed
-from ..protocol.values import (
-    FIRST_YEAR,
-    LAST_YEAR,
-    UTC,
-)
+from ..protocol.values import FIRST_YEAR, LAST_YEAR
 from ..sites.site import Site, in_language
 from .languages import Languages
 from .log import EVERY_BAD_ROW, RowLog

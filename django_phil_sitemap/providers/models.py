@@ -44,7 +44,7 @@ class ModelProvider(UrlProvider):
     These hooks are the plain way. Its source gets the same pages faster where they are unchanged.
     """
 
-    queryset: "AnyQuerySet | Manager[Any] | None" = None
+    queryset: AnyQuerySet | Manager[Any] | None = None
     section_field: str | None = None
     lastmod_field: str | None = None
     image_field: str | None = None

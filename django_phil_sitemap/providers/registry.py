@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -15,9 +15,6 @@ from ..sites.patterns import site_patterns
 from ..sites.site import Site
 from ..sites.urlconfs import import_sitemaps, is_for_this_host
 from .base import UrlProvider, dotted_path
-
-P = TypeVar("P", bound=type[UrlProvider])
-M = TypeVar("M", bound=Mapping[Any, Any])
 
 
 class ContribEntry(NamedTuple):
@@ -46,7 +43,7 @@ mappings: list[Mapping[Any, Any]] = []
 _calls: dict[int, list[_Call]] = {}  # By id(), since a mapping has no hash.
 
 
-def register(provider: P) -> P:
+def register[P: type[UrlProvider]](provider: P) -> P:
     """List a provider's pages. Use it as a class decorator."""
     if not (isinstance(provider, type) and issubclass(provider, UrlProvider)):
         raise TypeError(
@@ -57,7 +54,9 @@ def register(provider: P) -> P:
     return provider
 
 
-def register_contrib_sitemaps(mapping: M, sites: Iterable[str] | None = None) -> M:
+def register_contrib_sitemaps[M: Mapping[Any, Any]](
+    mapping: M, sites: Iterable[str] | None = None
+) -> M:
     """List the pages of a mapping of django.contrib.sitemaps classes. It is read at each use.
 
     `sites` limits it to those hosts or base URLs.

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from datetime import date, datetime
-from typing import Any, TypeVar
+from datetime import UTC, date, datetime
+from typing import Any
 
 from django.utils import timezone
 
 from ..conf import conf
 from ..protocol.addresses import join, resolve, resolve_all
 from ..protocol.errors import InvalidSitemap
+from ..protocol.extras import Extra
 from ..protocol.limits import MAX_IMAGES
 from ..protocol.pages import (
     Alternate,
-    E,
     Image,
     News,
     check_alternate,
@@ -24,7 +24,6 @@ from ..protocol.signatures import check_unsigned, is_signed, may_be_signed, with
 from ..protocol.values import (
     FIRST_YEAR,
     LAST_YEAR,
-    UTC,
     ChangeFrequency,
     aware,
     check_changefreq,
@@ -38,8 +37,6 @@ from ..protocol.video import Video
 from ..sites.site import Site
 from .languages import hreflangs_of
 from .log import BAD_VALUE, RowLog
-
-T = TypeVar("T")
 
 
 class ValueChecker:
@@ -84,7 +81,7 @@ class ValueChecker:
             self.attempt(check_image_count, tuple(locs), page)
         return locs[:MAX_IMAGES]
 
-    def attempt(self, check: Callable[[Any], T], value: Any, page: str) -> T | None:
+    def attempt[T](self, check: Callable[[Any], T], value: Any, page: str) -> T | None:
         if value is None or (type(value) is str and not value):
             return None
         try:
@@ -93,7 +90,7 @@ class ValueChecker:
             self.log.drop(without_secrets(page) if is_signed(page) else page, error)
             return None
 
-    def _each(self, check: Callable[[Any], T], values: Iterable[Any], page: str) -> list[T]:
+    def _each[T](self, check: Callable[[Any], T], values: Iterable[Any], page: str) -> list[T]:
         return [found for value in values if (found := self.attempt(check, value, page))]
 
     def _list(self, values: Any, what: str, page: str) -> tuple[Any, ...]:
@@ -149,7 +146,7 @@ class ValueChecker:
         return self.attempt(lambda v: _usable(check_instances([v], News, "news")[0]), value, page)
 
 
-def _usable(extra: E) -> E:
+def _usable[E: Extra](extra: E) -> E:
     if not extra.is_usable:
         raise extra.faults[-1]
     return extra

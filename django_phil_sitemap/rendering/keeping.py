@@ -3,7 +3,7 @@
 import gzip
 import time
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from django.conf import settings
 
@@ -13,7 +13,6 @@ from ..sites.context import as_site
 from ..sites.site import Site
 from .naming import RenderedFile
 
-T = TypeVar("T")
 SLOW_SECONDS = 0.5
 # The bytes for the bodies of one stream. A process keeps half as much again in all.
 ROOM = 16 * 2**20
@@ -32,7 +31,7 @@ class LiveFile(NamedTuple):
     def xml(self) -> bytes:
         return gzip.decompress(self.body) if self.is_packed else self.body
 
-    def packed(self) -> "LiveFile":
+    def packed(self) -> LiveFile:
         if self.is_packed or not self.body:
             return self
         return self._replace(body=gzip.compress(self.body, compresslevel=1), is_packed=True)
@@ -59,7 +58,7 @@ class Keeper:
         self._asked = time.monotonic()
         self.age: float | None = None
 
-    def once(self, what: Hashable, make: Callable[[], Sequence[T]]) -> Sequence[T]:
+    def once[T](self, what: Hashable, make: Callable[[], Sequence[T]]) -> Sequence[T]:
         """Some items, made as the site. If that is slow, they are kept for their max-age."""
         if settings.DEBUG or under_test():
             return as_site(self._site, make)
@@ -82,7 +81,7 @@ class Keeper:
         return result.items
 
 
-def keep(tag: str, make: Callable[[], Sequence[T]]) -> Sequence[T]:
+def keep[T](tag: str, make: Callable[[], Sequence[T]]) -> Sequence[T]:
     """Some items that can never differ for this tag, so they are kept however quick they were."""
     result = _kept.fetch(tag, lambda: _Result(make(), 0, False), lambda _: _UNCHANGING_SECONDS)
     return result.items

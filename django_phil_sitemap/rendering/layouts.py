@@ -96,7 +96,7 @@ class EdgeLayout(Layout):
     edges: list[Any]
     level: int = 0
     # The cut before this one, for the crawlers that hold its names.
-    former: "EdgeLayout | None" = None
+    former: EdgeLayout | None = None
     # The windows' numbers, where they are not simply counted.
     numbers: list[int] = field(default_factory=list)
 

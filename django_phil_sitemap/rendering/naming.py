@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from ..protocol.limits import Limits
 from ..protocol.names import PartNumber, file_name
@@ -23,11 +22,8 @@ class RenderedFile:
     lastmod: str | None = None
 
 
-F = TypeVar("F", bound=RenderedFile)
-
-
 @dataclass(frozen=True)
-class ShareFiles(Generic[F]):
+class ShareFiles[F: RenderedFile]:
     """The files of one source in one section."""
 
     lane: int
@@ -37,7 +33,9 @@ class ShareFiles(Generic[F]):
     files: Sequence[F]
 
 
-def name_files(section: str, shares: Sequence[ShareFiles[F]]) -> dict[str, list[F]]:
+def name_files[F: RenderedFile](
+    section: str, shares: Sequence[ShareFiles[F]]
+) -> dict[str, list[F]]:
     """The files behind each name, in the index's order. Only the section's own name has several."""
     shares = [share for share in shares if share.files]
     if shares and _fit_one_file(shares):
@@ -66,7 +64,7 @@ def fit_together(files: Sequence[RenderedFile], limits: Sequence[Limits], fill: 
     )
 
 
-def _fit_one_file(shares: Sequence[ShareFiles[F]]) -> bool:
+def _fit_one_file[F: RenderedFile](shares: Sequence[ShareFiles[F]]) -> bool:
     if not all(share.is_whole and len(share.files) == 1 for share in shares):
         return False
     # New rows must not push it over a limit between the index and the fetch.

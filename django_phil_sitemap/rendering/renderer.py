@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 from django.core.exceptions import ImproperlyConfigured
 
 from ..conf import conf
-from ..protocol.values import UTC
 from ..protocol.writer import head
 from ..providers import registry
 from ..providers.log import GaveUp, RowLog, are_too_many

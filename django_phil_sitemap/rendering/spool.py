@@ -5,22 +5,16 @@ import pickle
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import TYPE_CHECKING
+lazy import sqlite3
 
 from ..protocol.writer import Entries
-
-if TYPE_CHECKING:
-    import sqlite3
 
 # A window of plain pages never needs the disk. Each move to disk writes a record for every section,
 # so more sections get more room.
 _ROOM, _ROOM_A_SECTION, _MOST_ROOM = 8 * 2**20, 4_000, 16 * 2**20
 # The bytes that a waiting page takes, besides the text of its entry.
 _PAGE_SIZE = 250
-# Files need only the fields before `urls`, which would keep a whole batch of rows alive.
-_STORED = slice(Entries._fields.index("urls"))
 
 
 class Spool:
@@ -37,7 +31,8 @@ class Spool:
         return list(self._waiting)
 
     def add(self, section: str, entries: Entries) -> None:
-        self._waiting.setdefault(section, []).append(Entries(*entries[_STORED]))
+        # Files do not need `urls`, which would keep a whole batch of rows alive.
+        self._waiting.setdefault(section, []).append(entries._replace(urls=list, languages=()))
         self._size += sum(map(len, entries.entries)) + _PAGE_SIZE * len(entries.entries)
         if self._size > min(_ROOM + _ROOM_A_SECTION * len(self._waiting), _MOST_ROOM):
             self._move_to_disk()
@@ -45,7 +40,7 @@ class Spool:
     def batches(self, section: str) -> Iterator[Entries]:
         for offset in self._offsets[section]:
             self._file.seek(offset)
-            yield Entries(*pickle.load(self._file))
+            yield pickle.load(self._file)
         if waiting := self._waiting.get(section):
             yield _joined(waiting)
 
@@ -56,15 +51,13 @@ class Spool:
         for section, waiting in self._waiting.items():
             if waiting:
                 self._offsets[section].append(self._file.seek(0, os.SEEK_END))
-                pickle.dump(_joined(waiting)[_STORED], self._file)
+                pickle.dump(_joined(waiting), self._file)
                 waiting.clear()
         self._size = 0
 
 
-def scratch_database(schema: str) -> "sqlite3.Connection":
+def scratch_database(schema: str) -> sqlite3.Connection:
     """A private database in a temporary file, which goes when it is closed or the process dies."""
-    import sqlite3
-
     database = sqlite3.connect("")
     database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -8000; {schema}")
     return database
@@ -74,9 +67,9 @@ def _joined(batches: list[Entries]) -> Entries:
     if len(batches) == 1:
         return batches[0]
     return Entries(
-        list(chain.from_iterable(batch.locs for batch in batches)),
-        list(chain.from_iterable(batch.entries for batch in batches)),
-        list(chain.from_iterable(batch.lastmods for batch in batches)),
-        list(chain.from_iterable(batch.keys or () for batch in batches)) or None,
+        [*batch.locs for batch in batches],
+        [*batch.entries for batch in batches],
+        [*batch.lastmods for batch in batches],
+        [*(batch.keys or ()) for batch in batches] or None,
         any(batch.may_have_news for batch in batches),
     )

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count, groupby
 from operator import itemgetter
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 from ..protocol.errors import InvalidSitemap
-from ..protocol.splitter import B, Nowhere, OpenFile, Splitter
+from ..protocol.splitter import Body, Nowhere, OpenFile, Splitter
 from ..protocol.writer import Entries
 from ..providers.log import RowLog
 from ..sources.base import Job, Sink
@@ -38,7 +38,7 @@ class Selection:
     grid: Grid | None = None
 
     @classmethod
-    def of(cls, share: Share, layout: Layout, window: Window) -> "Selection":
+    def of(cls, share: Share, layout: Layout, window: Window) -> Selection:
         grid = layout.grid if isinstance(layout, GridLayout) else share.grid
         if window.level == 0 and (grid == share.grid and share.is_bounded):
             grid = None
@@ -47,7 +47,7 @@ class Selection:
         return cls(share.job(*layout.bounds(window) or ()), window, grid)
 
 
-class UnitRenderer(Generic[B]):
+class UnitRenderer[B: Body]:
     """Writes each file into a `new_body()`, and passes it to `keep` as soon as it is whole."""
 
     def __init__(
@@ -127,7 +127,7 @@ class UnitRenderer(Generic[B]):
             for narrower, pairs in groupby(dealt, itemgetter(0)):
                 self._files_of(section, narrower).finish(batch for _, batch in pairs)
 
-    def _files_of(self, section: str, window: Window) -> "Splitter[B]":
+    def _files_of(self, section: str, window: Window) -> Splitter[B]:
         """A stream's files are counted as windows, and a window's files as its spills."""
         numbers = count()
 

@@ -28,7 +28,7 @@ class RowBatch:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def only(self, places: Sequence[int]) -> "RowBatch":
+    def only(self, places: Sequence[int]) -> RowBatch:
         """The rows at these places, with no errors yet."""
         columns = {name: pick(values, places) for name, values in self.columns.items()}
         objects = self.objects and pick(self.objects, places)

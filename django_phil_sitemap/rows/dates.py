@@ -7,7 +7,7 @@ as PostgreSQL's infinity.
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from django.db.models.lookups import GreaterThanOrEqual, LessThan
 from django.utils.dateparse import parse_date, parse_datetime
 
 from ..protocol.errors import InvalidSitemap
-from ..protocol.values import FIRST_YEAR, LAST_YEAR, UTC, aware, implausible, w3c_all
+from ..protocol.values import FIRST_YEAR, LAST_YEAR, aware, implausible, w3c_all
 from ..providers.lookups import AnyQuerySet, output_field
 from ..providers.maker import PageMaker
 from .batches import RowBatch

@@ -12,7 +12,7 @@ from django.db.models.query_utils import DeferredAttribute
 from ..providers.lookups import AnyQuerySet
 from .internals import is_enforced, own_fetching
 
-MISSING: Any = object()
+MISSING: Any = sentinel("MISSING")
 _PLAIN_FIELDS = (DeferredAttribute, relations.ForeignKeyDeferredAttribute)
 _FORWARD = (relations.ForwardManyToOneDescriptor, relations.ForwardOneToOneDescriptor)
 _MAKE_AN_INSTANCE = ("__new__", "__init__", "from_db", "__getattribute__", "__setattr__")
@@ -83,7 +83,7 @@ class Instance:
         is_field = type(member) in _PLAIN_FIELDS and member.field.attname == name
         return self.prefix + name if is_field else None
 
-    def related(self, name: str) -> "Instance | None":
+    def related(self, name: str) -> Instance | None:
         """The row that a to-one relation gives, if that is what this attribute is."""
         member, key = self.member(name), self.key
         if type(member) in _FORWARD:
@@ -112,7 +112,7 @@ class Instance:
             raise MustRun(f"{model.__name__} is read from another database")
         if link in queryset._known_related_objects or (link is self.link and link.one_to_one):
             raise MustRun(f"{link} gives an instance that is already in memory")
-        if getattr(queryset, "_fetch_mode", None) is getattr(models, "FETCH_RAISE", MISSING):
+        if queryset._fetch_mode is models.FETCH_RAISE:
             raise MustRun(f"the queryset's fetch mode may forbid loading {link}")
         manager = model._base_manager
         if type(manager).get_queryset is not Manager.get_queryset:

@@ -78,7 +78,7 @@ class Rows:
     def key(self, plain: Any) -> Any:
         return tuple(plain) if isinstance(plain, (list, tuple)) else self.key_field.to_python(plain)
 
-    def with_keys(self, keys: Sequence[Any]) -> Iterator["Rows"]:
+    def with_keys(self, keys: Sequence[Any]) -> Iterator[Rows]:
         for at in range(0, len(keys), _KEYS_IN_A_QUERY):
             some = list(map(self.key, keys[at : at + _KEYS_IN_A_QUERY]))
             yield Rows(self.own_queryset.filter(pk__in=some))

@@ -87,7 +87,7 @@ class RowReader:
             for batch in read_batches({**self._selected(), **also}, size, start, stop):
                 start = read_to = batch.keys[-1]
                 yield batch
-        except (DataError, ValueError):
+        except DataError, ValueError:
             # The driver may have met a date that Python cannot hold, which must cost only itself.
             if not yields_instances(rows.own_queryset):
                 raise

@@ -12,7 +12,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from types import FunctionType, MethodType
+from types import FunctionType, LazyImportType, MethodType
 from typing import Any, NoReturn
 
 from django import urls
@@ -160,7 +160,7 @@ class _Function:
             return _Known(MISSING)
         if name in code.co_freevars and function.__closure__:
             return _Known(function.__closure__[code.co_freevars.index(name)].cell_contents)
-        return _Known(function.__globals__.get(name, getattr(builtins, name, MISSING)))
+        return _Known(_imported(function.__globals__.get(name, getattr(builtins, name, MISSING))))
 
     def _attribute(self, owner: Meaning, name: str, node: ast.expr) -> Meaning:
         match owner:
@@ -283,6 +283,11 @@ class _Function:
         raise MustRun(f"{self._function.__qualname__}() {reason}")
 
 
+def _imported(value: Any) -> Any:
+    """A name that is imported lazily holds a stand-in until the project's code first uses it."""
+    return value.resolve() if isinstance(value, LazyImportType) else value
+
+
 def _plain_attribute(owner: Any, name: str) -> Any:
     """An attribute that can be had without running any of the project's code, or MISSING."""
     if issubclass(type(owner), super):
@@ -290,7 +295,7 @@ def _plain_attribute(owner: Any, name: str) -> Any:
         later = classes[classes.index(owner.__thisclass__) + 1 :]
         found = next((vars(each)[name] for each in later if name in vars(each)), MISSING)
     else:
-        found = inspect.getattr_static(owner, name, MISSING)
+        found = _imported(inspect.getattr_static(owner, name, MISSING))
     if type(found) in (FunctionType, classmethod, staticmethod):
         return getattr(owner, name)
     return MISSING if hasattr(type(found), "__get__") else found

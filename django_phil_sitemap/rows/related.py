@@ -25,7 +25,6 @@ from django.utils.translation import get_language
 
 from ..providers.translations import load_translations
 
-_FETCH_ONE = getattr(models, "FETCH_ONE", None)
 _IMMUTABLE = {
     type(None),
     bool,
@@ -58,11 +57,11 @@ def load_by_batch(instances: Sequence[Model]) -> None:
             load_by_batch(each)
 
 
-def _batches(instances: Iterable[Any]) -> list[tuple["_Batch", list[Any]]]:
+def _batches(instances: Iterable[Any]) -> list[tuple[_Batch, list[Any]]]:
     groups = defaultdict(list)
     for instance in instances:
-        # From Django 6.1, a queryset can say for itself how its rows load what they lack.
-        if getattr(instance._state, "fetch_mode", None) is _FETCH_ONE:
+        # A queryset can say for itself how its rows load what they lack.
+        if instance._state.fetch_mode is models.FETCH_ONE:
             groups[type(instance), instance._state.db].append(instance)
     return [(_Batch(members), members) for members in groups.values()]
 

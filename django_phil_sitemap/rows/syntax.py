@@ -17,7 +17,7 @@ def statements(code: CodeType, filename: str) -> list[ast.stmt] | None:
         module = ast.parse("".join(linecache.getlines(filename)), filename)
         if code not in _codes_in(compile(module, filename, "exec", dont_inherit=True)):
             return None
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return None
     match [
         node for node in ast.walk(module) if _start(node) == (code.co_name, code.co_firstlineno)

@@ -1,13 +1,12 @@
 """The other formats. Each is derived from the XML on request, so a build never pays for them."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from django.utils.feedgenerator import Atom1Feed, Rss201rev2Feed
 
 from ..conf import conf
 from ..protocol.limits import MAX_ENTRIES
 from ..protocol.parsing import Newest, read_batches, read_locs
-from ..protocol.values import UTC
 from ..rendering.index import Listing
 from ..rendering.keeping import keep
 from ..sites.site import Site

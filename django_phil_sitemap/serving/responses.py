@@ -35,7 +35,7 @@ class Document:
     age: float | None = None
 
     @classmethod
-    def of(cls, content: bytes, age: float | None = None) -> "Document":
+    def of(cls, content: bytes, age: float | None = None) -> Document:
         return cls(content_hash(content), lambda: content, age=age)
 
     def plain(self) -> bytes:

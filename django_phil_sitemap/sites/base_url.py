@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Self
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -14,7 +14,6 @@ from ..conf import hide_password
 from ..protocol.addresses import canonical, resolve
 from ..protocol.errors import InvalidSitemap, invalid
 
-B = TypeVar("B", bound="BaseUrl")
 INDEX_NAME = "sitemap.xml"
 _SECOND_ADDRESS = re.compile(r"://.*(://|[,; ] *[\w-]+\.\w)", re.DOTALL).search
 
@@ -25,7 +24,7 @@ class BaseUrl:
     prefix: str
 
     @classmethod
-    def parse(cls: type[B], base_url: object) -> B:
+    def parse(cls, base_url: object) -> Self:
         try:
             parts = urlsplit(_checked(base_url))
         except InvalidSitemap:

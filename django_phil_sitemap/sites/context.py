@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from django.urls import get_urlconf
 
@@ -12,10 +12,8 @@ from .requests import TurnedAway, as_request
 from .site import Site, Visit, current_visit
 from .threads import on_own_thread
 
-T = TypeVar("T")
 
-
-def as_site(site: Site, work: Callable[[], T], *, committed_only: bool = False) -> T:
+def as_site[T](site: Site, work: Callable[[], T], *, committed_only: bool = False) -> T:
     """The result of `work`, which sees nothing of whoever asked for it. Calls can be nested.
 
     It runs on another thread, so it must finish its queries before it returns. It sees the
@@ -27,7 +25,7 @@ def as_site(site: Site, work: Callable[[], T], *, committed_only: bool = False) 
     return on_own_thread(partial(_visit, site, work), committed_only)
 
 
-def _visit(site: Site, work: Callable[[], T]) -> T:
+def _visit[T](site: Site, work: Callable[[], T]) -> T:
     def run_with(urlconf: Any) -> T:
         current_visit.set(Visit(site, urlconf, os.getpid()))
         with site.pinned():

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 from uuid import uuid4
 
@@ -22,8 +22,6 @@ from django.utils.cache import add_never_cache_headers
 from ..conf import conf, has_async_middleware
 from .base_url import BaseUrl, index_path
 from .threads import settle, use_a_lasting_event_loop
-
-T = TypeVar("T")
 
 
 class TurnedAway(ImproperlyConfigured):
@@ -72,7 +70,7 @@ class _RequestWithWork(SiteRequest):
         return bool(settings.SECURE_SSL_REDIRECT) or super().is_secure()
 
 
-def as_request(site: BaseUrl, work: Callable[[], T]) -> "Future[T]":
+def as_request[T](site: BaseUrl, work: Callable[[], T]) -> Future[T]:
     """Runs work in place of the index's view, or raises TurnedAway. It needs a thread of its own.
 
     What the work raises is in the future. The middleware would answer it with a 500.
@@ -88,7 +86,7 @@ def as_request(site: BaseUrl, work: Callable[[], T]) -> "Future[T]":
     return outcome
 
 
-def _through_middleware(site: BaseUrl, work: Callable[[], T], outcome: "Future[T]") -> None:
+def _through_middleware[T](site: BaseUrl, work: Callable[[], T], outcome: Future[T]) -> None:
     set_script_prefix(unquote(site.prefix))
     request = _RequestWithWork(site, lambda: settle(outcome, work))
     try:

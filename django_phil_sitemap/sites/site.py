@@ -34,14 +34,14 @@ from .threads import on_own_thread
 class Visit(NamedTuple):
     """The request that as_site() has made to a site, and the URLconf that it was given."""
 
-    site: "Site"
+    site: Site
     urlconf: Any
     # A forked process has new connections, which the middleware has not seen.
     process: int
 
 
 current_visit: ContextVar[Visit | None] = ContextVar("current_visit", default=None)
-pinned_site: ContextVar["Site | None"] = ContextVar("pinned_site", default=None)
+pinned_site: ContextVar[Site | None] = ContextVar("pinned_site", default=None)
 
 
 @dataclass(frozen=True)
@@ -113,19 +113,17 @@ class Site(BaseUrl):
     def pinned(self) -> Iterator[None]:
         """Fix all that a request could otherwise change, so output never depends on who asked."""
         urlconf, prefix = get_urlconf(), get_script_prefix()
-        token = pinned_site.set(self)
         try:
             set_urlconf(self._known_urlconf())
             set_script_prefix("/")
             if not self._is_mounted():
                 set_script_prefix(unquote(self.prefix))
             zone = timezone.get_default_timezone()
-            with in_language(default_language()), timezone.override(zone):
+            with pinned_site.set(self), in_language(default_language()), timezone.override(zone):
                 yield
         finally:
             set_script_prefix(prefix)
             set_urlconf(urlconf)
-            pinned_site.reset(token)
 
     def _known_urlconf(self) -> Any:
         visit = current_visit.get()

@@ -9,20 +9,18 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextvars import Context
-from functools import cache, partial
-from typing import TypeVar
+from functools import cache
 
 from asgiref.sync import SyncToAsync
 from django.core.cache import caches
 
 from .connections import ThreadConnections
 
-T = TypeVar("T")
 # How soon a signal is noticed where it cannot end a wait, and how long a cancelled query is given.
 _SECONDS_TO_STOP = 0.25
 
 
-def on_own_thread(work: Callable[[], T], committed_only: bool = False) -> T:
+def on_own_thread[T](work: Callable[[], T], committed_only: bool = False) -> T:
     """To the caller this is a plain call, which raises what `work` does.
 
     Ctrl-C or a time limit ends the wait. The thread is abandoned, and fails at its next query.
@@ -41,7 +39,7 @@ def on_own_thread(work: Callable[[], T], committed_only: bool = False) -> T:
             caches.close_all()
 
     thread = threading.Thread(
-        target=Context().run, args=[partial(settle, outcome, run)], name="sitemap", daemon=True
+        target=settle, args=[outcome, run], name="sitemap", daemon=True, context=Context()
     )
     try:
         with databases.shared():
@@ -58,7 +56,7 @@ def on_own_thread(work: Callable[[], T], committed_only: bool = False) -> T:
     return outcome.result()
 
 
-def settle(outcome: "Future[T]", work: Callable[[], T]) -> None:
+def settle[T](outcome: Future[T], work: Callable[[], T]) -> None:
     """Gives the future the result of `work`, or its exception."""
     try:
         outcome.set_result(work())

@@ -14,6 +14,7 @@ from .model import ModelSource
 from .paged import PagedSource, keeps_stock
 from .per_language import PerLanguage
 from .plain import PlainSource
+lazy from .wagtail import wagtail_source
 
 # A class that changes any of these makes its pages in a way of its own.
 _MACHINERY = ("get_urls", "_urls", "paginator", "_items", "_location", "_get", "get_domain")
@@ -41,8 +42,6 @@ def source_for(registration: Registration, maker: PageMaker) -> Source:
 def _contrib_source(entry: ContribEntry, maker: PageMaker) -> Source:
     sitemap = entry.sitemap
     if stock_base(sitemap, "wagtail.contrib.sitemaps.sitemap_generator"):
-        from .wagtail import wagtail_source
-
         return wagtail_source(entry, maker)
     if keeps_stock(sitemap, Sitemap, _MACHINERY):
         return ItemSource(entry, maker)

@@ -107,7 +107,7 @@ class Source:
         return items
 
     @property
-    def undivided(self) -> "Source":
+    def undivided(self) -> Source:
         """Itself, unless section_per_language has put another source in front of it."""
         return self
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from functools import cache, cached_property, partial
 from types import FunctionType, SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 from django.apps import apps
 from django.conf import settings
@@ -17,7 +17,6 @@ from ..conf import conf
 from ..sites.resolver import current_site, sites_table_is_a_tenants
 from ..sites.site import Site
 
-T = TypeVar("T")
 # A stock class, and what takes the place of its items(), given that method and the object.
 Mend = tuple[Any, Callable[[Any, Any], Any]]
 _METHODS = (FunctionType, property, cached_property, functional.cached_property)
@@ -62,7 +61,7 @@ def site_row(site: Site) -> Any:
     return row
 
 
-def own_rows(items: T, site: Site) -> T:
+def own_rows[T](items: T, site: Site) -> T:
     """Refuses a queryset that asks for the rows of SITE_ID while another site is being rendered.
 
     Only a guess could say what its author would want for this site, and its own rows would be
@@ -126,15 +125,16 @@ def _flatpages(stock_items: Any, sitemap: Any) -> Any:
 
 
 def _cms_pages(stock_items: Any, sitemap: Any) -> Any:
+    if "get_current_site" in stock_items.__globals__:
+        # It would list the pages of SITE_ID under every site's domain.
+        raise ImproperlyConfigured("Its pages can be listed only with django CMS 5.1 or later.")
     row = sitemap.site = site_row(current_site())
     if row.pk is None:
         raise ImproperlyConfigured(
             f"django CMS needs a Site row with the domain {row.domain}. Add one, or limit the "
             "class to its own hosts with register_contrib_sitemaps(..., sites=[...])."
         )
-    # Before 5.1 it asks get_current_site(), so a copy of the method gets one that knows.
-    names = {**stock_items.__globals__, "get_current_site": lambda: row}
-    return FunctionType(stock_items.__code__, names, closure=stock_items.__closure__)(sitemap)
+    return stock_items(sitemap)
 
 
 _READ_SITE_ID = {

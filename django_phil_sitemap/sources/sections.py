@@ -87,7 +87,7 @@ class SectionField:
     def name_of(self, aggregate: str) -> str:
         return f"{_VALUE}_{aggregate}"
 
-    def within(self, rows: Rows) -> "SectionField":
+    def within(self, rows: Rows) -> SectionField:
         return SectionField(rows, self._lookup, self._name_for)
 
     def most_rows(self, name: str) -> int | None:

@@ -1,9 +1,7 @@
 """The ids of builds and refreshes. They sort by the time at which those began."""
 
 import secrets
-from datetime import datetime, timedelta
-
-from ..protocol.values import UTC
+from datetime import UTC, datetime, timedelta
 
 # A refresh's id has an r after its hyphen.
 ID = r"[0-9]{8}t[0-9]{12}-[0-9a-fr][0-9a-f]{5}"

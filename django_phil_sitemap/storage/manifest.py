@@ -32,7 +32,7 @@ class StoredFile(RenderedFile):
     blob: Blob
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "StoredFile":
+    def from_json(cls, data: dict[str, Any]) -> StoredFile:
         window, blob = Window(*map(int, data["window"])), Blob(**data["blob"])
         file = cls(**{**data, "window": window, "blob": blob})
         if not all(type(each) is int for each in (file.spill, file.count, file.size, file.news)):
@@ -63,7 +63,7 @@ class StoredUnit:
     models: list[str] = field(default_factory=list)
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "StoredUnit":
+    def from_json(cls, data: dict[str, Any]) -> StoredUnit:
         files = list(map(StoredFile.from_json, data["files"]))
         if not re.fullmatch(f"|{ID}", data["id"]) or type(data["lane"]) is not int:
             raise ValueError("a unit is invalid")
@@ -86,7 +86,7 @@ class Manifest:
     newest_id: str = ""
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Manifest":
+    def from_json(cls, data: dict[str, Any]) -> Manifest:
         units = {
             plan: {
                 Unit(check_section(section), source, Window(*window)): StoredUnit.from_json(stored)

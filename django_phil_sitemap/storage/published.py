@@ -71,7 +71,7 @@ class Published:
         self.exists = self.manifest.served in self.manifest.plans
         self.units: Mapping[Unit, StoredUnit] = self.manifest.units.get(self.manifest.served, {})
 
-    def plus(self, manifest: Manifest) -> "Published":
+    def plus(self, manifest: Manifest) -> Published:
         return Published({**self.read, "": manifest})
 
     @cached_property

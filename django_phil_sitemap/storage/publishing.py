@@ -22,7 +22,7 @@ class Survey(NamedTuple):
     published: Published
 
     @classmethod
-    def of(cls, store: Store, earlier: Published | None = None) -> "Survey":
+    def of(cls, store: Store, earlier: Published | None = None) -> Survey:
         # The marks come first, so that a writer that is just ending is seen in one or the other.
         return cls(list(marks.marked(store)), read_published(store, earlier))
 

@@ -2,9 +2,9 @@
 
 import json
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 
-from ..protocol.values import UTC, instant
+from ..protocol.values import instant
 from .blobs import UNREADABLE, content_hash
 from .ids import ID
 from .store import Damaged, Store

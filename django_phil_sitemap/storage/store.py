@@ -1,5 +1,6 @@
 """One site's folder in the storage. Every storage call goes through here."""
 
+import atexit
 import errno
 import hashlib
 import os
@@ -11,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from django.conf import settings
@@ -22,7 +23,6 @@ from django.core.files.storage import FileSystemStorage, Storage, storages
 from ..conf import conf, under_test
 from ..sites.site import Site
 
-T = TypeVar("T")
 PRIVATE_FOLDER = ".sitemaps"
 _SYNCS_AT_ONCE = 16
 # Copies of each storage that holds a connection, by process id, while no thread is using them.
@@ -61,9 +61,7 @@ def _folder_mode(location: Path) -> int:
 
 
 @cache
-def _throwaway() -> "TemporaryDirectory[str]":
-    import atexit
-
+def _throwaway() -> TemporaryDirectory[str]:
     folder = TemporaryDirectory(prefix="phil-sitemap-")
     atexit.register(folder.cleanup)
     return folder
@@ -123,7 +121,7 @@ class Store:
         with suppress(Damaged):
             self._call("delete", name, lambda storage, path: storage.delete(path))
 
-    def _call(
+    def _call[T](
         self, verb: str, name: str, action: Callable[[Storage, str], T], retry: bool = True
     ) -> T:
         """Raises Damaged if the name is missing, and StorageFault for any other failure."""

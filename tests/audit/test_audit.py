@@ -1,6 +1,6 @@
 import io
 import sys
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 import time_machine
@@ -11,16 +11,7 @@ from django.urls import include, path, re_path
 
 from django_phil_sitemap import News, UrlProvider, build_sitemaps
 
-from ..helpers import (
-    BASE,
-    UTC,
-    articles,
-    command,
-    model,
-    numbered,
-    plain,
-    provider,
-)
+from ..helpers import BASE, articles, command, model, numbered, plain, provider
 from ..project import PEAK
 from ..testapp.models import Article
 from .helpers import audit, lose_file_of

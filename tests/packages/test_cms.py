@@ -56,3 +56,9 @@ def test_a_domain_with_no_row_gets_no_other_sites_pages(settings):
     settings.PHIL_SITEMAP_SITES = ["https://c.example"]
     with pytest.raises(BuildError, match=r"needs a Site row with the domain c\.example"):
         build_sitemaps()
+
+
+def test_a_release_that_would_list_another_sites_pages_is_refused(monkeypatch):
+    monkeypatch.setattr("cms.sitemaps.cms_sitemap.get_current_site", None, raising=False)
+    with pytest.raises(BuildError, match=r"only with django CMS 5\.1 or later"):
+        build_sitemaps()

@@ -6,6 +6,7 @@ from django_phil_sitemap import build_sitemaps, list_urls
 from django_phil_sitemap.sites import urlconfs
 
 from ..helpers import articles, command, get, locs, model, plain
+from ..project import ARTICLES
 
 pytestmark = pytest.mark.django_db(transaction=True)
 WWW, DOCS = "https://www.example.com", "https://docs.example.com"
@@ -63,19 +64,7 @@ def test_with_no_list_of_sites_the_request_and_base_url_agree(settings):
     assert locs(live) == expected[:2] == [f"http://docs.example.com/v1/read/a{n}/" for n in (1, 2)]
 
 
-def test_what_the_root_urlconf_registers_stays_on_its_host(project):
-    project.write("sitemaps.py", "")
-    project.write(
-        "urls.py",
-        """
-        from django.contrib.sitemaps import GenericSitemap
-        from django_phil_sitemap import register_contrib_sitemaps
-        from tests.testapp.models import Article
-        from tests.urls import urlpatterns
-
-        register_contrib_sitemaps({"articles": GenericSitemap({"queryset": Article.objects.all()})})
-        """,
-    )
+def two_hosts_of(project):
     project.write(
         "hosts.py",
         """
@@ -90,6 +79,22 @@ def test_what_the_root_urlconf_registers_stays_on_its_host(project):
     project.configure(MIDDLEWARE=MIDDLEWARE, PHIL_SITEMAP_BASE_URL=None)
     project.configure(PHIL_SITEMAP_SITES=[WWW, DOCS])
     project.fill(1)
+
+
+def test_what_the_root_urlconf_registers_stays_on_its_host(project):
+    project.write("sitemaps.py", "")
+    project.write(
+        "urls.py",
+        """
+        from django.contrib.sitemaps import GenericSitemap
+        from django_phil_sitemap import register_contrib_sitemaps
+        from tests.testapp.models import Article
+        from tests.urls import urlpatterns
+
+        register_contrib_sitemaps({"articles": GenericSitemap({"queryset": Article.objects.all()})})
+        """,
+    )
+    two_hosts_of(project)
     listed = project.python(
         f"""
         from django_phil_sitemap import list_urls
@@ -97,3 +102,26 @@ def test_what_the_root_urlconf_registers_stays_on_its_host(project):
         """
     )
     assert listed.stdout.split() == [WWW + "/s/a1/", DOCS + "/v1/contents/"]
+
+
+def test_workers_keep_a_hosts_providers_to_that_host(project):
+    project.write(
+        "urls.py",
+        """
+        from django_phil_sitemap import ModelProvider, register
+        from tests.testapp.models import Article
+        from tests.urls import urlpatterns
+
+        @register
+        class OnlyHere(ModelProvider):
+            queryset = Article.objects.all()
+        """,
+    )
+    two_hosts_of(project)
+    project.write("sitemaps.py", "")
+    project.write("settings.py", "INSTALLED_APPS += ['shop']", "a")
+    (project.folder / "shop").mkdir()
+    project.write("shop/__init__.py", "")
+    project.write("shop/sitemaps.py", ARTICLES)
+    output = project.manage("build_sitemaps", "--parallel", "2").stdout
+    assert output.count("Published") == 2 and "Built in this process" not in output

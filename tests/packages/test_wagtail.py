@@ -5,7 +5,6 @@ from itertools import count
 
 import pytest
 from django.conf.urls.i18n import i18n_patterns
-from django.contrib.sitemaps.views import sitemap as contrib_view
 from django.core.cache import cache
 from django.db import connection, transaction
 from django.db.models import Model
@@ -36,7 +35,6 @@ urlpatterns = [
 ]
 pytestmark = [pytest.mark.django_db, pytest.mark.urls(__name__)]
 HOSTS = ["a.example", "b.example"]
-LISTS_TRANSLATIONS = hasattr(Sitemap, "get_translations")
 sitemaps = {}
 days = count()
 
@@ -119,36 +117,10 @@ def ours(host):
     return entries(xml for name, xml in crawl(host=host).items() if name != "index")
 
 
-class WithTranslations(Sitemap):
-    """What Wagtail lists from 8.1 on, put together from an older one's methods."""
-
-    def items(self):
-        pages = Page.objects.none()
-        for root in self.get_wagtail_site().root_page.get_translations(inclusive=True):
-            pages |= root.get_descendants(inclusive=True)
-        return pages.live().public().order_by("path").specific()
-
-    def _urls(self, page, protocol, domain):
-        infos = []
-        for each in self.items():
-            own = each.get_sitemap_urls(self.request)
-            versions = Page.objects.filter(translation_key=each.translation_key).live().public()
-            if own and len(versions) > 1:
-                own[0]["alternates"] = [
-                    {"lang_code": v.locale.language_code, "location": v.get_full_url(self.request)}
-                    for v in versions.specific()
-                ]
-            infos += own
-        return infos
-
-
-def theirs(host, translated=True, language="en"):
+def theirs(host, language="en"):
     request = RequestFactory().get("/", secure=True, headers={"host": host})
     with translation.override(language):
-        if LISTS_TRANSLATIONS or not translated:
-            response = views.sitemap(request)
-        else:
-            response = contrib_view(request, {"all": WithTranslations(request)})
+        response = views.sitemap(request)
         return entries([response.render().content])
 
 
@@ -169,7 +141,7 @@ def test_each_host_has_the_pages_dates_and_hreflang_of_wagtails_view(settings, p
         "en/private/under-private/",
         "fr/half-private/",
     }
-    assert addresses(theirs("b.example", translated=False)) <= listed
+    assert addresses(theirs("b.example")) <= listed
     assert {host: ours(host) for host in HOSTS} == expected
     settings.ALLOWED_HOSTS = []
     assert build_sitemaps(strict=True).skipped == 0
@@ -194,7 +166,7 @@ def test_a_default_language_with_no_prefix(settings):
 def test_with_translations_off(settings):
     settings.WAGTAIL_I18N_ENABLED = False
     Site.clear_site_root_paths_cache()
-    assert ours("b.example") == theirs("b.example", translated=False)
+    assert ours("b.example") == theirs("b.example")
     assert "fr/les-deux/" not in addresses(ours("b.example"))
 
 
@@ -432,4 +404,10 @@ def test_a_section_for_each_locale():
         files = layout(host="a.example")
         assert list(files) == ["wagtail-en", "wagtail-fr"]
         assert all(f"/{name[-2:]}/" in loc for name, locs in files.items() for loc in locs)
+        build_sitemaps()
+
+
+def test_a_release_that_lists_no_translations_is_refused(monkeypatch):
+    monkeypatch.delattr(Sitemap, "get_translations")
+    with pytest.raises(BuildError, match=r"only with Wagtail 8\.1 or later"):
         build_sitemaps()

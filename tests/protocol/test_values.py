@@ -1,6 +1,6 @@
 import dataclasses
 import pickle
-from datetime import date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from django_phil_sitemap import Alternate, ChangeFrequency, Image, InvalidSitemap, Url, XmlWriter
 from django_phil_sitemap.protocol.values import instant, newest, w3c
 
-from ..helpers import BASE, NOON, UTC, find
+from ..helpers import BASE, NOON, find
 
 
 def written(tag, **fields):

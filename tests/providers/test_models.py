@@ -1,6 +1,6 @@
 import re
 import uuid
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 
 import pytest
@@ -26,7 +26,6 @@ from django_phil_sitemap.rows.querysets import Rows
 from ..helpers import (
     BASE,
     NOON,
-    UTC,
     articles,
     find,
     get,

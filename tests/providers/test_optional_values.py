@@ -3,7 +3,7 @@
 import json
 import time
 from base64 import urlsafe_b64encode
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from django.contrib.sitemaps import GenericSitemap, Sitemap
@@ -29,7 +29,6 @@ from django_phil_sitemap.protocol.signatures import is_signed
 from ..helpers import (
     BASE,
     NOON,
-    UTC,
     articles,
     command,
     crawl,

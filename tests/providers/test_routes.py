@@ -87,7 +87,7 @@ pytestmark = pytest.mark.urls(__name__)
 def attempt(function, *args, **kwargs):
     try:
         return function(*args, **kwargs)
-    except (NoReverseMatch, TypeError, UnicodeError):
+    except NoReverseMatch, TypeError, UnicodeError:
         return None
 
 

@@ -11,7 +11,7 @@ import random
 import re
 import threading
 import uuid
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import pytest
@@ -24,7 +24,7 @@ from django.db import connection
 from django_phil_sitemap import BuildError, build_sitemaps, refresh_sitemaps
 from django_phil_sitemap.memo import forget_everything
 
-from ..helpers import UTC, command, get, model, plain, published, store
+from ..helpers import command, get, model, plain, published, store
 from ..testapp.models import Article, PairPage, TextPage, UuidPage
 
 pytestmark = pytest.mark.django_db(transaction=True)

@@ -1,7 +1,7 @@
 """Builds that overlap, and clean-up. One build runs inside another's provider, to fix the order."""
 
 import sys
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import time_machine
@@ -10,7 +10,7 @@ from django_phil_sitemap import BuildError, UrlProvider, build_sitemaps
 from django_phil_sitemap.building.build import Build
 from django_phil_sitemap.storage.cleanup import clean_up
 
-from ..helpers import UTC, command, layout, numbered, pages, plain, provider, published, store
+from ..helpers import command, layout, numbered, pages, plain, provider, published, store
 
 HOURS = timedelta(hours=2)
 

@@ -7,7 +7,7 @@ import random
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import count, product
 
 import pytest
@@ -22,7 +22,6 @@ from django_phil_sitemap.memo import forget_everything
 from django_phil_sitemap.storage import recent
 
 from ..helpers import (
-    UTC,
     articles,
     command,
     crawl,

@@ -6,7 +6,7 @@ import pytest
 
 from django_phil_sitemap import BuildError, ModelProvider, UrlProvider, build_sitemaps, register
 
-from ..helpers import articles, crawl, published, store
+from ..helpers import articles, crawl, plain, published, store
 from ..testapp.models import Article
 
 pytestmark = [
@@ -42,7 +42,9 @@ class Raises(UrlProvider):
         raise KeyError(lambda: "cannot be pickled")
 
 
-@pytest.fixture(params=sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
+@pytest.fixture(
+    params=sorted({"fork", "forkserver", "spawn"} & set(multiprocessing.get_all_start_methods()))
+)
 def start_method(request, settings):
     before = multiprocessing.get_start_method(allow_none=True)
     multiprocessing.set_start_method(request.param, force=True)
@@ -76,6 +78,15 @@ def test_a_failing_worker_fails_the_build(start_method, provider, message):
     with pytest.raises(BuildError, match=message):
         build_sitemaps(parallel=2)
     assert not published().exists and store().list("files") == []
+
+
+def test_providers_that_workers_cannot_find_are_built_in_this_process(start_method):
+    plain("local", ["/here/"])
+    alone = crawl()
+    (site,) = build_sitemaps(parallel=2).sites
+    assert crawl() == alone
+    is_forked = multiprocessing.get_start_method() == "fork"
+    assert any("do not find the same providers" in note for note in site.notes) != is_forked
 
 
 def test_an_in_memory_database_is_built_in_this_process(project):

@@ -2,7 +2,7 @@ import gzip
 import os
 import random
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import count
 
@@ -27,7 +27,6 @@ from django_phil_sitemap.storage.store import Store
 
 from ..helpers import (
     BASE,
-    UTC,
     articles,
     command,
     crawl,

@@ -1,6 +1,6 @@
 import random
 import uuid
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import pytest
@@ -11,7 +11,6 @@ from django.test import Client
 from django_phil_sitemap import build_sitemaps
 
 from ..helpers import (
-    UTC,
     articles,
     crawl,
     get,

@@ -1,6 +1,6 @@
 import io
 import json
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import time_machine
@@ -9,7 +9,7 @@ from django.core.management import CommandError, call_command
 
 from django_phil_sitemap import UrlProvider, build_sitemaps, sitemap_status
 
-from ..helpers import BASE, UTC, articles, command, get, model, numbered, plain, provider, store
+from ..helpers import BASE, articles, command, get, model, numbered, plain, provider, store
 from ..testapp.models import Article
 
 

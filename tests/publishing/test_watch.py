@@ -2,7 +2,7 @@
 
 import signal
 import time
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -16,7 +16,6 @@ from django_phil_sitemap import UrlProvider, sitemap_status, sitemaps_built
 from ..engine import sent
 from ..helpers import (
     BASE,
-    UTC,
     articles,
     command,
     crawl,

@@ -224,7 +224,6 @@ def test_a_refresh_reads_the_primary_unless_the_queryset_names_a_database(settin
     assert read(reads_primary=True)[0][0].locs == [BASE + ("/s/late/" if using else "/s/a1/")]
 
 
-@pytest.mark.skipif(not hasattr(models, "FETCH_PEERS"), reason="fetch modes came with Django 6.1")
 def test_fetch_modes(django_assert_max_num_queries):
     def location(self, book):
         book.shelf.slug += "x"  # With this mode, books on one shelf share it.
@@ -238,7 +237,6 @@ def test_fetch_modes(django_assert_max_num_queries):
     assert batch.locs == [BASE + location(None, book) for book in peers.all()]
 
 
-@pytest.mark.skipif(not hasattr(models, "FETCH_RAISE"), reason="fetch modes came with Django 6.1")
 def test_a_fetch_mode_that_forbids_loading():
     fill(1)
     contrib(Book.objects.fetch_mode(models.FETCH_RAISE), location=lambda s, x: f"/{x.shelf.slug}")

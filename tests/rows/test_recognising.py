@@ -180,6 +180,16 @@ def test_a_generic_sitemap(date_field):
     assert found[BASE + "/s/b1/"] == {date_field and Book.objects.get(pk=1).updated}
 
 
+def test_a_name_that_is_imported_lazily(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "not_yet_imported.py").write_text("def path(book):\n    return '/' + book.slug\n")
+    path = tmp_path / "idle.py"
+    path.write_text("lazy from not_yet_imported import path\nlocation = lambda book: path(book)\n")
+    spec = importlib.util.spec_from_file_location("idle", path)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    assert method_of(location=module.location) == COLUMNS
+
+
 def test_source_that_changed_after_it_was_imported_is_not_read(tmp_path):
     path = tmp_path / "deployed.py"
     path.write_text("def location(self, book):\n    return '/old/' + book.slug\n")

@@ -6,7 +6,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
@@ -17,7 +17,6 @@ from ...building.options import chosen_sites, make_options, one_error, process_c
 from ...building.running import build_sitemaps
 from ...building.status import SiteStatus, sitemap_status
 from ...building.watch import Watcher
-from ...protocol.values import UTC
 from ...report import BuildError, Report, SiteReport
 from ...sites.context import as_site
 from ...sites.resolver import site_at

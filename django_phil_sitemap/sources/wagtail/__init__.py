@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from django.core.exceptions import ImproperlyConfigured
 from wagtail.contrib.sitemaps import Sitemap
 
 from ...providers.maker import PageMaker
@@ -19,6 +20,8 @@ _MACHINERY = (
 
 
 def wagtail_source(entry: ContribEntry, maker: PageMaker) -> Source:
+    if not hasattr(Sitemap, "get_translations"):
+        raise ImproperlyConfigured("Wagtail's pages can be listed only with Wagtail 8.1 or later.")
     given = entry.sitemap
     entry = entry._replace(sitemap=partial(sitemap_of_site, given, maker))
     if not keeps_stock(given, Sitemap, _MACHINERY):

@@ -31,7 +31,7 @@ from ..base import Job, Sink
 from ..paged import ContribSource, contrib_address, urls_from
 from ..rowwise import RowSource
 from .addresses import MAKE_ADDRESS, MAKE_ENTRIES, Addresses, is_stock
-from .trees import KNOWS_LOCALES, in_served_locales, is_translated, visible
+from .trees import in_served_locales, visible
 
 _DATE = "phil_sitemap_date"
 _COLUMNS = {"path": F("url_path"), "type": F("content_type_id")}
@@ -236,8 +236,8 @@ class WagtailSource(ContribSource, RowSource):
         return infos
 
     def _link_themselves(self, loaded: list[Any], versions: set[Any]) -> set[Any]:
-        """Where Wagtail offers it, a get_sitemap_urls() of a page's own decides its alternates."""
-        own = [page for page in loaded if KNOWS_LOCALES and not is_stock(type(page), MAKE_ENTRIES)]
+        """A get_sitemap_urls() of a page's own decides its alternates."""
+        own = [page for page in loaded if not is_stock(type(page), MAKE_ENTRIES)]
         if own:
             sitemap = copy.copy(self.sitemap)
             # Without the prefetch, each translation would make a query for its locale.
@@ -271,8 +271,7 @@ class WagtailSource(ContribSource, RowSource):
     @cached_property
     def _locales(self) -> dict[int, str]:
         """The language of each locale, if pages are to link to their translations."""
-        wanted = self.sitemap.alternates if KNOWS_LOCALES else is_translated()
-        if not wanted:
+        if not self.sitemap.alternates:
             return {}
         locales = Locale.all_objects.order_by("pk")
         return {x.pk: language_code(x.language_code) for x in locales} if len(locales) > 1 else {}

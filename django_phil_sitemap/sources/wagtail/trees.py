@@ -17,9 +17,6 @@ from ...rows.internals import from_primary
 from ...sites.requests import SiteRequest
 from ..hosts import own_sitemap
 
-# From 8.1, Wagtail lists translations itself.
-KNOWS_LOCALES = hasattr(Sitemap, "prefetch_translated_objects")
-
 
 def is_translated() -> bool:
     return getattr(settings, "WAGTAIL_I18N_ENABLED", False)
@@ -30,7 +27,7 @@ def sitemap_of_site(given: Any, maker: PageMaker) -> Any:
     request: Any = SiteRequest(maker.site)
     request.user = AnonymousUser()
     options = {"request": request}
-    if KNOWS_LOCALES and isinstance(given, type):
+    if isinstance(given, type):
         options["alternates"] = is_translated()
     sitemap = own_sitemap(given, (Sitemap, _items), **options)
     sitemap.phil_sitemap_reads_primary = maker.reads_primary
@@ -56,18 +53,10 @@ def in_served_locales(pages: Any, root: Any) -> Any:
 
 def _items(stock_items: Any, sitemap: Any) -> Any:
     root = sitemap.get_wagtail_site().root_page
-    pages = stock_items(sitemap) if KNOWS_LOCALES or not is_translated() else _every_locale(root)
+    pages = stock_items(sitemap)
     if getattr(sitemap, "phil_sitemap_reads_primary", False):
         pages = from_primary(pages)
     return visible(pages, root)
-
-
-def _every_locale(root: Any) -> Any:
-    """Each locale has a tree of its own, and the stock class lists only the site's root's."""
-    pages = root.get_descendants(inclusive=True)
-    for other in root.get_translations():
-        pages |= other.get_descendants(inclusive=True)
-    return pages.live().public().order_by("path").defer_streamfields().specific()
 
 
 def _restricted(pages: Any) -> Q:
