@@ -12,7 +12,6 @@ from contextlib import suppress
 from copy import deepcopy
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from operator import attrgetter
 from typing import Any
 from uuid import UUID
 from weakref import ref
@@ -149,18 +148,9 @@ def _load_relation(descriptor: Any, instances: list[Any]) -> _Finder:
         return _find_nothing
     if not generic and not _share_a_database(link.related_model, instances):
         return _find_nothing
-    if backward or generic:
-        rows, key_of_row, key_of_instance, *_ = descriptor.get_prefetch_querysets(instances)
-    elif not _is_plain_key(link, instances[0]):
+    if not (backward or generic or _is_plain_key(link, instances[0])):
         return _find_nothing
-    else:
-        # Django 5.2's prefetch of a forward relation is too deep for SQLite at 1,000 keys.
-        key_of_row, key_of_instance = (
-            attrgetter(link.target_field.attname),
-            attrgetter(link.attname),
-        )
-        keys = {f"{link.target_field.name}__in": set(map(key_of_instance, instances))}
-        rows = descriptor.get_queryset(instance=instances[0]).filter(**keys).order_by()
+    rows, key_of_row, key_of_instance, *_ = descriptor.get_prefetch_querysets(instances)
     # Unlike its prefetch, a generic relation's own query stays in the instance's database.
     rows = [row for row in rows if not generic or row._state.db == instances[0]._state.db]
     way_back = link.remote_field.cache_name if link.one_to_one else None
