@@ -13,7 +13,7 @@ lazy from .protocol.video import Video
 lazy from .providers.base import UrlProvider
 lazy from .providers.models import ModelProvider
 lazy from .providers.registry import register, register_contrib_sitemaps, unregister
-lazy from .rendering.listing import list_urls
+lazy from .rendering.list_urls import list_urls
 lazy from .report import BuildError, Report, sitemaps_built
 lazy from .views import robots_txt
 

@@ -13,6 +13,7 @@ from django.utils.module_loading import import_string
 from .protocol.errors import InvalidSitemap
 from .protocol.limits import MAX_BYTES, MAX_ENTRIES, Limits
 from .protocol.values import check_hreflang, language_code
+lazy from .protocol.exclusions import Exclusions
 
 PREFIX = "PHIL_SITEMAP_"
 DEFAULT_STORAGE = "sitemaps"
@@ -208,3 +209,7 @@ def _endpoint(name: str, url: str) -> str:
     if not re.match(r"(?i)https?://[^\s/]+\S*\Z", url):
         raise _wrong(name, "made of http:// or https:// addresses")
     return url
+
+
+def excluded_paths() -> Exclusions:
+    return Exclusions(conf.exclude_paths)

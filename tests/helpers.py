@@ -108,19 +108,14 @@ def entries(files):
 
 
 def same_live_and_built():
-    """Crawl live, build, and crawl again. Returns the built layout.
-
-    The two may cut a section differently. Where they do not, they have the same bytes.
-    """
+    """Crawls live, builds, and finds the same index and files. Returns their layout."""
     from django_phil_sitemap import build_sitemaps
 
     live = crawl()
     build_sitemaps()
     assert published().exists
     built = crawl()
-    assert entries(built) == entries(live)
-    if all(live.get(name) == xml for name, xml in built.items() if name != "index"):
-        assert live == built
+    assert built == live
     return layout()
 
 

@@ -30,8 +30,8 @@ def status_context(request: HttpRequest, site: Site) -> dict[str, Any]:
     if check:
         context.update(_check(check))
         found = {each.name: each for each in check.report.sections}
-        if check.report.error:
-            status.problems.insert(0, check.report.error)
+        if problem := check.report.error or check.refusal:
+            status.problems.insert(0, problem)
     context.update(_sections(request, site, status, found))
     return {**context, "status": status, "problems": Folded.of([*dict.fromkeys(status.problems)])}
 

@@ -5,8 +5,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
 
-from ..conf import conf
-from ..protocol.exclusions import Exclusions
+from ..conf import excluded_paths
 from ..protocol.values import instant, w3c
 from ..protocol.writer import Entries
 from ..providers.log import EVERY_BAD_ROW
@@ -60,7 +59,7 @@ def _compare(audit: Audit, site: Site, name: str) -> None:
 
 
 def _plain_rows(source: Source) -> Iterator[tuple[str, str]]:
-    exclusions = Exclusions(conf.exclude_paths)
+    exclusions = excluded_paths()
     for url in plain_pages(source):
         if not exclusions.pattern_for(url.loc):
             yield url.loc, w3c(url.lastmod, source.maker.zone) if url.lastmod else ""

@@ -9,7 +9,6 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from django.contrib.sitemaps import Sitemap
 from django.core.paginator import Paginator
 from django.db.models import Manager, QuerySet
 
@@ -18,12 +17,13 @@ from ..providers.base import overrides
 from ..providers.log import BAD_ROW, BAD_VALUE
 from ..providers.maker import PageMaker, as_urls
 from ..providers.models import ModelProvider
+from ..providers.translations import switch_language
 from ..rows.internals import is_loaded, yields_instances
+from ..sources.contrib import ItemSource
 from ..sources.hosts import site_row
-from ..sources.paged import ContribSource, urls_from
+from ..sources.paged import ContribSource, PagedSource, forgiving_get_urls, urls_from
 
 _BATCH = 2_000
-_PAGING = ("get_urls", "_urls", "paginator", "_items")
 
 
 def has_plain_reading(source: Any) -> bool:
@@ -40,7 +40,7 @@ def has_plain_reading(source: Any) -> bool:
 
 def plain_pages(source: Any) -> Iterator[Url]:
     if isinstance(source.undivided, ContribSource):
-        return _contrib_pages(source.sitemap, source.maker)
+        return _contrib_pages(source.undivided)
     return _provider_pages(source.provider, source.maker)
 
 
@@ -66,20 +66,29 @@ def _forgive_bad_images(provider: Any) -> None:
     provider.get_images = get_images
 
 
-def _contrib_pages(sitemap: Any, maker: PageMaker) -> Iterator[Url]:
+def _contrib_pages(source: ContribSource) -> Iterator[Url]:
+    sitemap, maker = source.sitemap, source.maker
     sitemap.protocol = maker.site.scheme
     options = {"site": site_row(maker.site), "protocol": maker.site.scheme}
-    pages_itself = not isinstance(sitemap, Sitemap) or overrides(sitemap, Sitemap, *_PAGING)
-    read = _by_page if pages_itself else _by_item
+    read = _by_item if isinstance(source, ItemSource) else _by_wagtail_page
+    if isinstance(source, PagedSource):
+        read = _by_page
     for info in read(sitemap, options):
         yield from urls_from(info, maker)
 
 
 def _by_page(sitemap: Any, options: dict[str, Any]) -> Iterator[Mapping[str, Any]]:
     # Some classes learn their site in get_urls(), so that runs before the pages are counted.
-    yield from sitemap.get_urls(page=1, **options)
+    yield from forgiving_get_urls(sitemap, page=1, **options)
     for number in range(2, sitemap.paginator.num_pages + 1):
-        yield from sitemap.get_urls(page=number, **options)
+        yield from forgiving_get_urls(sitemap, page=number, **options)
+
+
+def _by_wagtail_page(sitemap: Any, options: dict[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """This is all that Wagtail's get_urls() does, but there one bad page fails all."""
+    for page in _each(sitemap.items()):
+        with suppress(*BAD_ROW):
+            yield from page.get_sitemap_urls(sitemap.request)
 
 
 def _by_item(sitemap: Any, options: dict[str, Any]) -> Iterator[Mapping[str, Any]]:
@@ -94,6 +103,8 @@ def _by_item(sitemap: Any, options: dict[str, Any]) -> Iterator[Mapping[str, Any
                 versions = [item]
             for version in versions:
                 current[:] = [version]
+                if sitemap.i18n:
+                    switch_language(item, version[1], wanted=True)
                 with suppress(*BAD_ROW):
                     yield from sitemap.get_urls(**options)
 

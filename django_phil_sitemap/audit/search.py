@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from ..conf import conf
-from ..protocol.exclusions import Exclusions
+from ..conf import excluded_paths
 from ..protocol.names import section_of_file
 from ..protocol.parsing import read_batches
 from ..protocol.writer import Entries
@@ -80,7 +79,7 @@ class Search:
     def _excluding_pattern(self) -> str | None:
         if not self.site.owns(self.address):
             return None
-        return Exclusions(conf.exclude_paths).pattern_for(self.address)
+        return excluded_paths().pattern_for(self.address)
 
     @contextmanager
     def _noting_errors(self) -> Iterator[None]:

@@ -26,8 +26,8 @@ from ..storage.comparison import differences
 from ..storage.export import export, export_warning
 from ..storage.manifest import Manifest, merge
 from ..storage.published import Published, read_published
-from ..storage.publishing import Survey, publish
 from ..storage.store import Damaged, StorageFault, Store, storage_options
+from ..storage.updating import Outset, publish
 from . import planning, reporting, verdict
 from .options import BuildOptions, one_error
 from .results import Result, Task
@@ -101,8 +101,8 @@ class Build:
         elif state.checks_files:
             with self._optional("Clean-up"):  # First too, or a full disk would stay full.
                 clean_up(self.store, self.published)
-        survey = self._survey()
-        state.id = survey.next_id(after=stamps.newest_id(self.store))
+        outset = self._begin()
+        state.id = outset.next_id(after=stamps.newest_id(self.store))
         marks.mark(self._output, state.id, LONGEST_BUILD)
         if not self.options.sections:
             plans = [self._choose_plan()]
@@ -119,7 +119,7 @@ class Build:
         return self._tasks(plans, lambda work: work.add_sections(wanted))
 
     def run(self, task: Task) -> Result:
-        return self._runner.run(task)
+        return self._runner.run(task, self._note_progress)
 
     def judge(self, results: Iterable[Result], diff: Diff | None = None) -> Manifest:
         """All that the build has made, once that is known to be fit to publish."""
@@ -222,13 +222,16 @@ class Build:
         is_new = not self.published.exists and self.site.is_one_of_several
         return is_new and bool(self.renderer.names)
 
-    def _survey(self) -> Survey:
-        survey = Survey.of(self.store, self.published)
-        self.published = survey.published
-        self.report.warnings += [f"{fault} It is ignored." for fault in survey.faults]
+    def _note_progress(self) -> None:
+        """It is called at the start of each task, and for each batch of pages."""
+
+    def _begin(self) -> Outset:
+        outset = Outset.of(self.store, self.published)
+        self.published = outset.published
+        self.report.warnings += [f"{fault} It is ignored." for fault in outset.faults]
         self.state.warnings = list(self.report.warnings)
         self.state.now = datetime.now(UTC).isoformat()
-        return survey
+        return outset
 
     def _choose_plan(self) -> str:
         manifest = self.published.manifest
@@ -237,8 +240,8 @@ class Build:
         self.state.settled = Manifest({plan: layouts}, served=plan)
         if plan == self.state.id:
             self._announce(Manifest({plan: layouts}))
-            survey = Survey.of(self.store, self.published)
-            if max([survey.published.manifest.newest_id, *survey.running]) > plan:
+            outset = Outset.of(self.store, self.published)
+            if max([outset.published.manifest.newest_id, *outset.running]) > plan:
                 # A refresh may have missed the plan, so whatever was read must be read again.
                 del self.renderer
         return plan
@@ -292,9 +295,10 @@ class Build:
         def warn(fault: Damaged) -> None:
             self.report.warnings.append(f"{fault} Its pages are shown as if they were new.")
 
-        # A section that has become live has not lost its pages.
+        # A section that becomes live, or stops being so, has not lost or gained its pages.
         old = [blob for section, blob in before.blobs() if section not in after.live]
-        for sign, address in differences(old, [blob for _, blob in after.blobs()], read, warn):
+        new = [blob for section, blob in after.blobs() if section not in before.live]
+        for sign, address in differences(old, new, read, warn, is_exact=True):
             diff(sign, address)
 
     def _unmark(self) -> None:

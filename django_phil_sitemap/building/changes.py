@@ -45,10 +45,6 @@ class Changes:
         """Each source that is not live, with each section that the rows may be in today."""
         return [(name, section) for name in self._built_sources for section in self._today[name]]
 
-    @property
-    def are_found_by_key(self) -> bool:
-        return self._by_key.issuperset(self._built_sources)
-
     def add_to(self, work: Work, store: Store, is_alone: bool) -> None:
         """Unless it is alone, another writer may be about to publish the rows in any section."""
         mixed = {
@@ -94,7 +90,7 @@ class Changes:
                 *source.models,
                 *(x for x in apps.get_models() if x._meta.label_lower in noted),
             }
-            models = [model for model in self._rows if any(_are_kin(model, x) for x in listed)]
+            models = [model for model in self._rows if any(are_kin(model, x) for x in listed)]
             if not models:
                 return
             self.sources.append(name)
@@ -133,10 +129,10 @@ class Changes:
                 work.empty(unit)
         if section is None or self._renderer.may_have(name, section):
             work.add_source(name, None if section is None else [section])
-        if (pages := self._renderer.source(name).page_count) is not None:
+        if (page_count := self._renderer.source(name).page_count) is not None:
             # A running build may have counted a further page, before the rows were taken off it.
             for each in self._today[name]:
-                work.empty(Unit(each, name, Window(0, pages)))
+                work.empty(Unit(each, name, Window(0, page_count)))
 
     def _add_share(self, work: Work, share: Share, store: Store, is_alone: bool) -> None:
         name, section = share.source.name, share.section
@@ -201,7 +197,7 @@ def _key_of(model: type[Model], given: Any) -> Any:
     return getattr(given, model._meta.pk.attname, given.pk)
 
 
-def _are_kin(one: Any, other: Any) -> bool:
+def are_kin(one: Any, other: Any) -> bool:
     one, other = one._meta.concrete_model, other._meta.concrete_model
     return issubclass(one, other) or issubclass(other, one)
 

@@ -10,10 +10,12 @@ from ..providers.log import EVERY_BAD_ROW
 from ..report import BuildError, SectionReport, SiteReport
 from ..sources.base import Job
 from ..storage.comparison import ADDED, CHANGED, REMOVED
+from ..storage.manifest import Manifest
 from .build import Build, BuildState
 from .options import BuildOptions
 from .reporting import add_logs
 from .running import render
+from .verdict import check_bad_rows, check_losses
 
 _EXAMPLES_OF_EACH = 5
 
@@ -27,6 +29,8 @@ class SiteCheck:
     changed: int = 0
     # Each is a sign and an address.
     examples: list[tuple[str, str]] = field(default_factory=list)
+    # Why a build without --force would be refused.
+    refusal: str = ""
 
 
 def check_site(base_url: str) -> SiteCheck:
@@ -41,11 +45,23 @@ def check_site(base_url: str) -> SiteCheck:
             if counts[sign] <= _EXAMPLES_OF_EACH:
                 examples.append((sign, address))
 
+    refusal = ""
     with suppress(BuildError):  # The report has it.
-        render(build, diff=note)
+        made = render(build, diff=note)
         build.abandon()
         build.step(partial(_add_live_sections, build))
-    return SiteCheck(build.report, counts[ADDED], counts[REMOVED], counts[CHANGED], examples)
+        refusal = build.step(partial(_refusal, build, made))
+    changes = counts[ADDED], counts[REMOVED], counts[CHANGED]
+    return SiteCheck(build.report, *changes, examples, refusal)
+
+
+def _refusal(build: Build, made: Manifest) -> str:
+    before = build.published
+    try:
+        check_losses(build.renderer, before, before.plus(made), ())
+    except BuildError as error:
+        return str(error) if before.exists else ""
+    return ""
 
 
 def _add_live_sections(build: Build) -> None:
@@ -59,6 +75,7 @@ def _add_live_sections(build: Build) -> None:
             for section in renderer.sections(name) or ():
                 entry = sections.setdefault(section, SectionReport(section))
                 log = renderer.read(Job(name, [section]), count, EVERY_BAD_ROW)
+                check_bad_rows(log, max(log.rows, renderer.source(name).count_rows()))
                 entry.skipped += log.skipped
                 entry.dropped += log.dropped
                 add_logs(build.report, [log])

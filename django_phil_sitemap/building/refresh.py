@@ -4,30 +4,30 @@ import os
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property, partial
 from typing import Any
 
 from django.db import connections, router
 from django.db.models import Model
 
-from ..rendering.renderer import Renderer
 from ..report import BuildError, Report
 from ..sites.context import as_site
 from ..storage import marks
 from ..storage.manifest import Manifest
 from ..storage.published import Published, read_published
-from ..storage.publishing import publish
+from ..storage.updating import publish
 from . import planning, verdict
 from .build import Build, BuildState
 from .changes import ChangedRows, Changes, checked_rows
 from .options import chosen_sites, make_options, one_error
+from .primary import reading_the_primary
 from .results import Result, Task
 from .running import abandoned_on_failure, conclude, log_warnings, noting
 from .transactions import open_transactions
 
 # A killed refresh slows the others until its mark expires. So the mark is short, and is renewed.
-LONGEST_TASK, _LONGEST_STREAM = timedelta(minutes=4), timedelta(hours=1)
+_LONGEST_PAUSE = timedelta(minutes=4)
 _RENEW_AFTER_SECONDS = 30
 
 
@@ -38,39 +38,37 @@ class Refresh(Build):
         self._marked_at = time.monotonic()
 
     @cached_property
-    def renderer(self) -> Renderer:
-        # A replica may not have the change yet.
-        return Renderer(self.site, datetime.fromisoformat(self.state.now), reads_primary=True)
-
-    @cached_property
     def changes(self) -> Changes:
         return Changes(self.renderer, self._rows, self.published.manifest)
 
+    def drive(self) -> set[type[Model]]:
+        """Takes every step, and returns the models that the site lists."""
+        with reading_the_primary(self._rows):
+            self.publish(self.judge(map(self.run, self.plan())))
+            return self.changes.listed_models
+
     def plan(self) -> list[Task]:
-        survey, state = self._survey(), self.state
-        if not self.published.manifest.plans and not survey.running:
+        outset, state = self._begin(), self.state
+        if not self.published.manifest.plans and not outset.running:
             return []  # The site is live, and any build will read the rows after this.
-        state.id = survey.next_id(is_refresh=True)
-        marks.mark(self.store, state.id, LONGEST_TASK)
+        state.id = outset.next_id(is_refresh=True)
+        marks.mark(self.store, state.id, _LONGEST_PAUSE)
         # A build that announces its plan after this listing will see the mark.
         self.published = read_published(self.store, self.published)
         plans = sorted(self.published.manifest.plans)
         state.plan = plans[0] if plans else ""
-        if survey.running:  # Or it will see that this refresh has been, even if it made nothing.
+        if outset.running:  # Or it will see that this refresh has been, even if it made nothing.
             state.settled = Manifest(newest_id=state.id)
-        if not self.changes.are_found_by_key:
-            marks.mark(self.store, state.id, _LONGEST_STREAM)
         sections = self.changes.built_sections
         self._announce(planning.new_sections(self.published.manifest, plans, sections))
-        is_alone = not survey.running
+        is_alone = not outset.running
         return self._tasks(plans, lambda work: self.changes.add_to(work, self.store, is_alone))
 
-    def run(self, task: Task) -> Result:
+    def _note_progress(self) -> None:
         if time.monotonic() > self._marked_at + _RENEW_AFTER_SECONDS:
             marks.check_marked(self.store, self.state.id)
-            marks.mark(self.store, self.state.id, LONGEST_TASK)
+            marks.mark(self.store, self.state.id, _LONGEST_PAUSE)
             self._marked_at = time.monotonic()
-        return super().run(task)
 
     def publish(self, made: Manifest) -> None:
         before = self.published
@@ -120,7 +118,7 @@ class _Request:
             self.report.sites.append(refresh.report)
             with noting(failures), abandoned_on_failure(refresh), refresh.recording():
                 # Another transaction may still be open, and may yet be rolled back.
-                unlisted -= as_site(refresh.site, partial(_drive, refresh), committed_only=True)
+                unlisted -= as_site(refresh.site, refresh.drive, committed_only=True)
         if not failures:
             self.report.sites[0].warnings += sorted(map(_nothing_lists, unlisted))
         conclude(self.report, failures)
@@ -164,12 +162,6 @@ def _request_of(connection: Any, options: tuple[Any, ...]) -> _Request:
         if isinstance(request, _Request) and request.options == options and not request.has_run:
             return request
     return _Request(options)
-
-
-def _drive(refresh: Refresh) -> set[type[Model]]:
-    """Returns the models that the site lists."""
-    refresh.publish(refresh.judge(map(refresh.run, refresh.plan())))
-    return refresh.changes.listed_models
 
 
 def _nothing_lists(model: type[Model]) -> str:

@@ -1,6 +1,7 @@
 """Runs a task: renders its selection of rows, and stores the units that have changed."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -47,7 +48,8 @@ class TaskRunner:
     checks_files: bool
     _published: Published | None = None
 
-    def run(self, task: Task) -> Result:
+    def run(self, task: Task, note_progress: Callable[[], None]) -> Result:
+        note_progress()
         began, job = time.perf_counter(), task.selection.job
         source = self.renderer.source(job.provider)
         made: dict[str, list[_Waiting]] = {}
@@ -60,8 +62,12 @@ class TaskRunner:
                 file = _Waiting(measures, xml_hash, spool.tell(), spool.write(packed))
                 made.setdefault(section, []).append(file)
 
+            def watch(section: str, entries: Entries) -> None:
+                keys.add(entries)
+                note_progress()
+
             unit = UnitRenderer(self.renderer, task.selection, partial(Packer, thread), keep)
-            log = unit.render(0 if self.is_strict else MOST_BAD_ROWS, keys.add)
+            log = unit.render(0 if self.is_strict else MOST_BAD_ROWS, watch)
             verdict.check_room(made)
             for section in job.sections or source.sections or ():
                 made.setdefault(section, [])
@@ -139,7 +145,7 @@ class _KeyNotes:
         self._is_wanted = is_wanted
         self._keys: list[int] = []
 
-    def add(self, section: str, entries: Entries) -> None:
+    def add(self, entries: Entries) -> None:
         if self._is_wanted:
             self._keys += entries.keys or ()
 

@@ -13,9 +13,9 @@ from ..sites.site import Site
 from ..storage.blobs import read_packed
 from ..storage.ids import is_refresh, started
 from ..storage.published import Published, read_published
-from ..storage.publishing import Survey
 from ..storage.stamps import EVERY_SECTION, read_stamps
 from ..storage.store import Damaged, Store, storage_options
+from ..storage.updating import Outset
 from .options import chosen_sites, one_error
 
 _REASONS_SHOWN = 200
@@ -97,10 +97,10 @@ def _fill_in(status: SiteStatus, site: Site, thorough: bool) -> None:
     published = Published()
     if storage_options():
         store = Store(site)
-        survey = Survey.of(store)
+        outset = Outset.of(store)
         published, status.damage, status.location = (
-            survey.published,
-            survey.faults,
+            outset.published,
+            outset.faults,
             store.describe(),
         )
         if published.exists:

@@ -6,7 +6,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
+from django.apps import apps
+from django.core.cache import caches
+from django.core.cache.backends.locmem import LocMemCache
 from django.db import connections, reset_queries
 
 from ..report import Report, SiteReport
@@ -36,11 +40,11 @@ class _Subject:
     is_failing: bool = False
     said: set[str] = field(default_factory=set)
 
-    def news(self, messages: Iterable[str]) -> list[str]:
+    def news(self, messages: Iterable[str], are_all: bool) -> list[str]:
         """Those whose cause has not been mentioned since it last went away."""
         causes = {_PARTICULARS.sub("", message): message for message in messages}
         fresh = [message for cause, message in causes.items() if cause not in self.said]
-        self.said = self.said.union(causes) if self.is_failing else set(causes)
+        self.said = set(causes) if are_all else self.said.union(causes)
         return fresh
 
 
@@ -50,12 +54,14 @@ class _Pass(Build):
     def __init__(self, state: BuildState, last: Published) -> None:
         super().__init__(state)
         self.published = self._last = last
+        self.has_followed_up = False
 
     def follow_up(
         self, before: Published, live_pages: Callable[[], list[str]] | None = None
     ) -> None:
         if self.state.checks_files or self.published.read.keys() != self._last.read.keys():
             super().follow_up(before)
+            self.has_followed_up = True
 
 
 class Watcher:
@@ -88,6 +94,7 @@ class Watcher:
 
     def make_pass(self) -> float:
         """Builds each site, and returns the seconds that those took which did not fail."""
+        _forget_what_django_keeps()
         self._find_sites()
         changed, seconds = Report([]), 0.0
         for url, site in self._sites.items():
@@ -141,15 +148,25 @@ class Watcher:
             site.checked_at = began
         warnings = [f"Skipped {reason}" for reason in report.skipped_rows]
         warnings += [f"Left out a value of {reason}" for reason in report.dropped_values]
-        self._tell(report.base_url, site, report.error, warnings + report.warnings)
+        self._tell(
+            report.base_url, site, report.error, warnings + report.warnings, build.has_followed_up
+        )
         return report
 
-    def _tell(self, name: str, subject: _Subject, error: str | None, warnings: list[str]) -> None:
+    def _tell(
+        self,
+        name: str,
+        subject: _Subject,
+        error: str | None,
+        warnings: list[str],
+        is_thorough: bool = True,
+    ) -> None:
+        """Only a pass that has taken every step can tell that a cause has gone away."""
         if subject.is_failing and not error:
             self._warn(f"{name} has recovered.")
         subject.is_failing = bool(error)
         failures = [f"{name} failed, and will be tried again. {error}"] if error else []
-        for message in subject.news(failures + warnings):
+        for message in subject.news(failures + warnings, are_all=is_thorough and not error):
             self._warn(message)
 
 
@@ -159,3 +176,13 @@ def _release_connections() -> None:
     for connection in connections.all(initialized_only=True):
         if not connection.in_atomic_block:
             connection.close_if_unusable_or_obsolete()
+
+
+def _forget_what_django_keeps() -> None:
+    """An edit in another process cannot clear these, and Wagtail, for one, caches its sites."""
+    for cache in caches.all():
+        if isinstance(cache, LocMemCache):
+            cache.clear()
+    if apps.is_installed("django.contrib.sites"):
+        sites: Any = apps.get_model("sites.Site").objects
+        sites.clear_cache()

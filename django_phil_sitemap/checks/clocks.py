@@ -1,7 +1,7 @@
 """Finds a time that was read from the clock once, and then kept in a queryset."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from django.db.models import Lookup, QuerySet, Value
@@ -14,14 +14,15 @@ _WRITTEN_MICROSECONDS = (0, time.max.microsecond)
 
 
 def clock_reading(queryset: QuerySet[Any]) -> date | None:
-    """The first value that looks like now(), today(), or some interval from now()."""
+    """The first value that looks like now(), a day near today(), or some interval from now()."""
     zones = (UTC, get_default_timezone())
     today = {date.today(), *(datetime.now(zone).date() for zone in zones)}
+    near = {day + timedelta(days) for day in today for days in (-1, 0, 1)}
     for value in _dates_in(queryset):
         if isinstance(value, datetime):
-            if value.microsecond not in _WRITTEN_MICROSECONDS or value.date() in today:
+            if value.microsecond not in _WRITTEN_MICROSECONDS or value.date() in near:
                 return value
-        elif value in today:
+        elif value in near:
             return value
     return None
 

@@ -45,7 +45,7 @@ def _surplus_path(site: Site) -> str:
     path = unquote(site.prefix).rstrip("/")
     if not path or path == (settings.FORCE_SCRIPT_NAME or "").rstrip("/"):
         return ""
-    if path.rpartition("/")[2].lower() in language_codes(True):
+    if path.rpartition("/")[2].lower() in [*language_codes(True), settings.LANGUAGE_CODE.lower()]:
         return "a language prefix"
     included_at = site.directory.removeprefix(site.base_url)
     if included_at != "/" and site.prefix.endswith(included_at):

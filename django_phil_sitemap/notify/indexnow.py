@@ -59,10 +59,8 @@ def deliver(store: Store, key: str, report: SiteReport) -> None:
     try:
         for name in outbox.batches():
             if pages := outbox.read(name):
-                if (
-                    send(conf.indexnow_endpoint, _body(store.site, key, pages))
-                    == HTTPStatus.ACCEPTED
-                ):
+                status = send(conf.indexnow_endpoint, _body(store.site, key, pages))
+                if status == HTTPStatus.ACCEPTED:
                     state = "pending"
                 sent += len(pages)
                 outbox.delete(name)

@@ -6,7 +6,10 @@ from typing import NamedTuple
 from .errors import invalid
 
 MAX_SECTION = 64
-_SHORT = 10**12
+# A long number has this many digits before its window's, and its level is raised to have no sign.
+_FIXED_DIGITS, _LEVEL_OFFSET = 12, 100
+_SHORT = 10**_FIXED_DIGITS
+_LONG = re.compile("[0-9]([0-9]{3})([0-9]{3})([0-9]{5})([0-9]+)")
 _SECTION = re.compile(rf"[a-z0-9][a-z0-9_-]{{0,{MAX_SECTION - 1}}}").fullmatch
 _PART_SUFFIX = re.compile(r"_([0-9]+)\Z")
 _NUMBERED = re.compile(r"(.+)_(0|[1-9][0-9]{0,59})").fullmatch
@@ -29,16 +32,15 @@ class PartNumber(NamedTuple):
         if not (self.lane or self.level or self.spill) and 0 <= self.window < _SHORT:
             return self.window
         unsigned = 2 * self.window if self.window >= 0 else -2 * self.window - 1
-        return int(f"1{self.lane:03}{self.level + 100:03}{self.spill:05}{unsigned}")
+        return int(f"1{self.lane:03}{self.level + _LEVEL_OFFSET:03}{self.spill:05}{unsigned}")
 
     @classmethod
     def of(cls, number: int) -> PartNumber | None:
-        if number < _SHORT:
+        if (long := _LONG.fullmatch(str(number))) is None:
             return cls(0, 0, number, 0)
-        digits = str(number)
-        unsigned = int(digits[12:])
+        lane, level, spill, unsigned = map(int, long.groups())
         window = -(unsigned + 1) // 2 if unsigned % 2 else unsigned // 2
-        part = cls(int(digits[1:4]), int(digits[4:7]) - 100, window, int(digits[7:12]))
+        part = cls(lane, level - _LEVEL_OFFSET, window, spill)
         return part if part.number == number else None
 
 

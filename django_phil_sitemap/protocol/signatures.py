@@ -13,10 +13,11 @@ from .values import aware
 _LASTING = 10 * 365 * 24 * 3600
 _SIGNATURE = re.compile(r"[?&](?:[\w-]*(?:signature|token)_*|sig|hmac|hdnts)=", re.I).search
 _EXPIRY = re.compile(r"[?&=~](?:[\w-]*expires|expiry|exp|s[ei]|policy)=", re.I).search
-# These names have other uses, so they count only beside a moment that is given in seconds.
+# These names have other uses, so they count only beside a moment.
 _SHORT_SIGNATURE = re.compile(r"[?&](?:s|md5|hash|verify|temp_url_expires|ik-t)=", re.I).search
-_SECONDS = re.compile(r"[?&=~](?:[\w-]*expires|expiry|exp|ik-t)=([0-9]{10,13})\b", re.I).search
-_YEAR = re.compile(r"[?&](?:se|temp_url_expires)=([0-9]{4})-", re.I).search
+_NAME_OF_A_MOMENT = r"[?&=~](?:[\w-]*expires(?:_at)?|expiry|exp|s?e|ik-t)="
+_SECONDS = re.compile(rf"{_NAME_OF_A_MOMENT}([0-9]{{10,13}})\b", re.I).search
+_YEAR = re.compile(rf"{_NAME_OF_A_MOMENT}([0-9]{{4}})-", re.I).search
 _MILLISECOND_DIGITS = 13
 _JWT_START = "eyJ"
 _JWT = re.compile(rf"{_JWT_START}[\w-]+\.({_JWT_START}[\w-]+)\.[\w-]+", re.ASCII)

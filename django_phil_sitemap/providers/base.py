@@ -69,7 +69,13 @@ class UrlProvider:
 
     def absolute(self, location: Any) -> str:
         """The canonical address of a path or an address."""
-        return self.phil_sitemap_maker.site.address(location)
+        maker = self.phil_sitemap_maker
+        try:
+            return maker.site.address(location)
+        except BAD_VALUE:
+            if not maker.takes_bad_pages:
+                raise
+            return str(location)  # Whatever it is given to will report it.
 
     def url(
         self,

@@ -10,6 +10,7 @@ from typing import TypedDict
 from django.core.exceptions import ObjectDoesNotExist
 from django.urls import NoReverseMatch
 
+from ..conf import excluded_paths
 from ..protocol.errors import InvalidSitemap
 from .frames import users_line
 
@@ -92,6 +93,8 @@ class RowLog:
 
     def drop(self, page: str, error: Exception) -> None:
         """A page lost an optional value."""
+        if page and excluded_paths().pattern_for(page):
+            return
         self.dropped += 1
         self._record(self.drop_causes, page, error, "Left out a value of %s")
         if self.tolerance == 0:
@@ -170,8 +173,8 @@ def _cause_of(error: Exception) -> str:
         return error.rule
     if isinstance(error, NoReverseMatch):
         return str(error).partition(" with ")[0]
-    message = _VALUES_IN_A_MESSAGE.sub("", str(error)[:_LONGEST_MESSAGE])
-    return f"{type(error).__name__} {message} {_origin(error)}"
+    where = _origin(error) or _VALUES_IN_A_MESSAGE.sub("", str(error)[:_LONGEST_MESSAGE])
+    return f"{type(error).__name__} {where}"
 
 
 def _message(error: Exception) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, cast
 
+from ..conf import excluded_paths
 from ..protocol.addresses import resolve
 from ..protocol.batch import as_images
 from ..protocol.extras import forgiving
@@ -23,6 +24,7 @@ from .languages import Languages
 from .log import EVERY_BAD_ROW, RowLog
 from .values import ValueChecker
 
+_ROUTE_MARKS = frozenset("/!?=")
 _ROUTES_IN_FRAGMENTS = (
     "some addresses differ only after a #, as /#/posts/1 does. Search engines ignore that part, "
     "so all of them are listed as one page. Give each page a path of its own"
@@ -43,8 +45,8 @@ class PageMaker(ValueChecker):
     def __init__(self, site: Site, log: RowLog, now: datetime | None = None) -> None:
         super().__init__(site, log)
         self.now = now or datetime.now(UTC)
-        # A refresh follows a write, which a replica may not have yet.
-        self.reads_primary = False
+        # Sections are named before any job has a log, so each job reports this.
+        self.naming_error: Exception | None = None
         # Whether a container is waiting that can take a BadPage.
         self.takes_bad_pages = False
 
@@ -64,7 +66,7 @@ class PageMaker(ValueChecker):
     def without_fragment(self, address: str) -> str:
         """Search engines ignore a fragment, so it is no part of a page's address."""
         page, _, fragment = address.partition("#")
-        if "/" in fragment or fragment.startswith("!"):
+        if not _ROUTE_MARKS.isdisjoint(fragment):
             self.log.note(_ROUTES_IN_FRAGMENTS)
         return page
 
@@ -138,7 +140,7 @@ class PageMaker(ValueChecker):
         for url in urls:
             if isinstance(url, BadPage):
                 raise url.error
-            check_unsigned(check_url(url).loc, "page")
+            _check_page(check_url(url).loc)
         return self.site.select(urls)
 
     def vetted(self, urls: Iterable[Url]) -> list[Url]:
@@ -169,7 +171,14 @@ class PageMaker(ValueChecker):
 
 
 def page_address(site: Site, location: Any) -> str:
-    return check_unsigned(site.address(location), "page")
+    return _check_page(site.address(location))
+
+
+def _check_page(address: str) -> str:
+    """An address that is excluded is no error, since it will not be published."""
+    if is_signed(address) and not excluded_paths().pattern_for(address):
+        check_unsigned(address, "page")
+    return address
 
 
 def is_blank(location: Any) -> bool:

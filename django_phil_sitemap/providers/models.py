@@ -135,7 +135,16 @@ def sections_of_row(provider: ModelProvider, row: Any) -> list[str]:
     if not provider.section_field:
         return [section_of(provider)]
     values = read_all(row, provider.section_field)
-    return list(dict.fromkeys(as_section(provider.get_section_name(value)) for value in values))
+    return list(dict.fromkeys(section_of_value(provider, value) for value in values))
+
+
+def section_of_value(provider: ModelProvider, value: Any) -> str:
+    """If the hook fails for a value, its rows keep their pages, in the provider's own section."""
+    try:
+        return as_section(provider.get_section_name(value))
+    except BAD_ROW as error:
+        provider.phil_sitemap_maker.naming_error = error
+        return section_of(provider)
 
 
 def declares_queryset(provider: ModelProvider) -> bool:
@@ -153,7 +162,9 @@ def url_fields_of(provider: ModelProvider) -> dict[str, str]:
     fields = provider.url_fields
     if isinstance(fields, Mapping):
         return dict(fields)
-    return {name: name for name in ([fields] if isinstance(fields, str) else fields)}
+    if isinstance(fields, str):
+        return {fields: fields}
+    return {name: name for name in fields}
 
 
 def reverse_row(url_name: str, values: dict[str, Any]) -> str:

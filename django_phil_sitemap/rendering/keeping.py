@@ -14,8 +14,11 @@ from ..sites.site import Site
 from .naming import RenderedFile
 
 SLOW_SECONDS = 0.5
+# On a busy machine, a second of work can take two on the clock.
+_LEAST_SHARE_OF_A_CORE = 0.5
 # The bytes for the bodies of one stream. A process keeps half as much again in all.
 ROOM = 16 * 2**20
+_LARGEST_UNPACKED = ROOM // 4
 _UNCHANGING_SECONDS = 3_600
 # About what Python takes for a result, and for each of its items besides any body.
 _RESULT_SIZE, _ITEM_SIZE = 500, 300
@@ -88,18 +91,18 @@ def keep[T](tag: str, make: Callable[[], Sequence[T]]) -> Sequence[T]:
 
 
 def _timed(make: Callable[[], Sequence[Any]]) -> _Result:
-    began, others_began = time.monotonic(), _time_of_other_threads()
+    began, own_began, all_began = time.monotonic(), time.thread_time(), time.process_time()
     items = make()
+    own = time.thread_time() - own_began
+    others = time.process_time() - all_began - own
     # Threads take turns, so a busy process would otherwise find everything slow.
-    seconds = time.monotonic() - began - (_time_of_other_threads() - others_began)
+    seconds = max(own, time.monotonic() - began - others / _LEAST_SHARE_OF_A_CORE)
     if seconds <= SLOW_SECONDS:
         return _Result(items, began, is_slow=False)
     return _Result([_shrunk(item) for item in items], began, is_slow=True)
 
 
-def _time_of_other_threads() -> float:
-    return time.process_time() - time.thread_time()
-
-
 def _shrunk(item: Any) -> Any:
-    return item.packed() if isinstance(item, LiveFile) and len(item.body) > ROOM // 4 else item
+    return (
+        item.packed() if isinstance(item, LiveFile) and len(item.body) > _LARGEST_UNPACKED else item
+    )

@@ -65,7 +65,7 @@ class Live:
         return as_site(self._site, find)
 
     def read(self, name: str, stored: Mapping[str, Layout] | None = None) -> bytes | None:
-        """A file. None if it has no page, or if another name leads to its pages.
+        """A file, or None if no file has this name today.
 
         `stored` has the layouts that a build gave the section's sources.
         """

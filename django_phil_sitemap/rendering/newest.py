@@ -20,7 +20,7 @@ _WINDOW = "phil_sitemap_window"
 
 
 class NewestDates:
-    """Each date is W3C text, or None where the rows have none or only a hook could tell."""
+    """Each date is W3C text, or None if the index is to give none."""
 
     def __init__(self, source: Source) -> None:
         self._source = source

@@ -1,6 +1,7 @@
 """Finds a share's files and their dates for the live index, and renders as little as it can."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from django.db.models.functions import Cast
 
 from ..protocol.values import later
 from ..protocol.writer import NEWS_TAG
-from ..providers.log import EVERY_BAD_ROW
+from ..providers.log import EVERY_BAD_ROW, RowLog
 from ..rows.querysets import Rows, plain_key
 from ..sources.base import SMALL, Job, Origin
 from ..sources.sections import SectionField
@@ -106,26 +107,28 @@ class Outliner:
 
     def _has_page(self, share: Share, bounds: Bounds) -> bool:
         """Renders a row, and then ever more of them until one has a page."""
-        (start, stop), step = bounds, 1
-        while (
-            share.count > _A_FEW_ROWS and (edge := share.keys.key_at(step, start, stop)) is not None
-        ):
-            if self._read_keys(share.job(start, edge)):
+        has_raised = False
+        for job in _growing_jobs(share, bounds):
+            keys, log = self._read_keys(job)
+            if keys:
                 return True
-            start, step = edge, min(step * 10, SMALL)
-        return bool(self._read_keys(share.job(start, stop)))
+            has_raised = has_raised or log.raised > 0
+        if has_raised:
+            # A broken hook must not pass for a lack of pages, so the index fails if the file would.
+            self._renderer.read(share.job(*bounds), lambda *_: None)
+        return False
 
     def _keys_with_pages(self, share: Share, keys: list[Any]) -> set[str]:
         keys = [key for key in keys if key is not None]
         if not self._source.by_key or not keys:
             return set()
-        return self._read_keys(Job(self._source.name, [share.section], keys=keys))
+        return self._read_keys(Job(self._source.name, [share.section], keys=keys))[0]
 
-    def _read_keys(self, job: Job) -> set[str]:
-        """The keys of the job's rows that have pages. Its bad rows are not reported."""
+    def _read_keys(self, job: Job) -> tuple[set[str], RowLog]:
+        """The keys of the job's rows that have pages. Its bad rows are only counted."""
         keys: list[Any] = []
-        self._renderer.read(job, lambda _, entries: keys.extend(entries.keys or ()), EVERY_BAD_ROW)
-        return {str(plain_key(key)) for key in keys}
+        log = self._renderer.read(job, lambda _, x: keys.extend(x.keys or ()), EVERY_BAD_ROW)
+        return {str(plain_key(key)) for key in keys}, log
 
     def _survey_by_query(self, field: SectionField) -> None:
         """Finds the date of every section, and a page of it, in two queries."""
@@ -155,7 +158,7 @@ class Outliner:
     def _survey_by_rendering(self, field: SectionField) -> None:
         """Renders the rows once, and adds up what each section gets."""
         totals: dict[Origin, _Total] = defaultdict(_Total)
-        with self._renderer.reading(Job(self._source.name, None), EVERY_BAD_ROW):
+        with self._renderer.reading(Job(self._source.name, None)):
             for batch in self._source.read_rows(self._source.rows):
                 keys = batch.keys or ()
                 sections = field.names_between(keys[0], keys[-1]) if keys else {}
@@ -168,3 +171,12 @@ class Outliner:
                         total.news += line.count(NEWS_TAG)
                         total.lastmod = later(total.lastmod, lastmod)
         self._measured = {name: RenderedFile(WHOLE, **vars(each)) for name, each in totals.items()}
+
+
+def _growing_jobs(share: Share, bounds: Bounds) -> Iterator[Job]:
+    """Jobs that cover a range. The first is of one row, unless there are only a few."""
+    (start, stop), step = bounds, 1
+    while share.count > _A_FEW_ROWS and (edge := share.keys.key_at(step, start, stop)) is not None:
+        yield share.job(start, edge)
+        start, step = edge, min(step * _A_FEW_ROWS, SMALL)
+    yield share.job(start, stop)

@@ -22,15 +22,12 @@ class ProviderError(Exception):
 
 
 class Renderer:
-    """Make it and use it inside as_site(). With `reads_primary`, it avoids replicas."""
+    """Make it and use it inside as_site()."""
 
-    def __init__(
-        self, site: Site, now: datetime | None = None, reads_primary: bool = False
-    ) -> None:
+    def __init__(self, site: Site, now: datetime | None = None) -> None:
         self.site = site
         self.now = now or datetime.now(UTC)
         self.head = head(conf.stylesheet)
-        self._reads_primary = reads_primary
         self._registered = registry.providers(site)
         self.names = list(self._registered)
         self._sources: dict[str, Source] = {}
@@ -63,11 +60,10 @@ class Renderer:
 
     def _check_raised(self, job: Job, log: RowLog) -> None:
         """A live file fails where a build would, or a broken hook would unlist all its pages."""
-        source, rows = self.source(job.provider), log.rows
-        if source.by_key:  # The limits are for all of a provider's rows, and these may be few.
-            with self.blaming(job.provider):
-                rows = max(rows, source.rows.count())
-        if are_too_many(log.raised, max(rows, source.length or 0)):
+        with self.blaming(job.provider):
+            # The limits are for all of a provider's rows, and the job's may be few.
+            rows = max(log.rows, self.source(job.provider).count_rows())
+        if are_too_many(log.raised, rows):
             reasons = "\n  ".join(log.reasons)
             raise ProviderError(f"{job.provider} has {log.raised:,} bad rows:\n  {reasons}")
 
@@ -96,9 +92,8 @@ class Renderer:
             with self.running(name):
                 if name not in self._registered:
                     raise ImproperlyConfigured("It is not registered in this process.")
-                pages = PageMaker(self.site, RowLog(name), self.now)
-                pages.reads_primary = self._reads_primary
-                self._sources[name] = source_for(self._registered[name], pages)
+                maker = PageMaker(self.site, RowLog(name), self.now)
+                self._sources[name] = source_for(self._registered[name], maker)
         return self._sources[name]
 
     def sections(self, name: str) -> Mapping[str, object] | None:

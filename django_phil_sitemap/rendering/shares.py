@@ -36,8 +36,8 @@ class Positions:
     def count_to(self, most: int) -> int:
         return len(self._all[:most])
 
-    def key_at(self, place: int, start: Any = None, stop: Any = None) -> Any:
-        return next(iter(self._all[start:stop][place:]), None)
+    def key_at(self, offset: int, start: Any = None, stop: Any = None) -> Any:
+        return next(iter(self._all[start:stop][offset:]), None)
 
 
 class Share:

@@ -10,9 +10,10 @@ lazy import sqlite3
 
 from ..protocol.writer import Entries
 
-# A window of plain pages never needs the disk. Each move to disk writes a record for every section,
-# so more sections get more room.
-_ROOM, _ROOM_A_SECTION, _MOST_ROOM = 8 * 2**20, 4_000, 16 * 2**20
+# Each move to disk writes a record for every section, so more sections get more room.
+ROOM, _ROOM_A_SECTION, _MOST_ROOM = 2 * 2**20, 8_000, 16 * 2**20
+# With this much, a window of plain pages never needs the disk.
+ROOM_FOR_A_WINDOW = 8 * 2**20
 # The bytes that a waiting page takes, besides the text of its entry.
 _PAGE_SIZE = 250
 
@@ -20,7 +21,8 @@ _PAGE_SIZE = 250
 class Spool:
     """Batches of pages by section, in memory while they are few. Close it afterwards."""
 
-    def __init__(self) -> None:
+    def __init__(self, room: int) -> None:
+        self._room = room
         self._waiting: dict[str, list[Entries]] = {}
         self._size = 0
         self._file = SpooledTemporaryFile(1)  # noqa: SIM115
@@ -34,7 +36,7 @@ class Spool:
         # Files do not need `urls`, which would keep a whole batch of rows alive.
         self._waiting.setdefault(section, []).append(entries._replace(urls=list, languages=()))
         self._size += sum(map(len, entries.entries)) + _PAGE_SIZE * len(entries.entries)
-        if self._size > min(_ROOM + _ROOM_A_SECTION * len(self._waiting), _MOST_ROOM):
+        if self._size > min(self._room + _ROOM_A_SECTION * len(self._waiting), _MOST_ROOM):
             self._move_to_disk()
 
     def batches(self, section: str) -> Iterator[Entries]:

@@ -19,7 +19,7 @@ from .naming import RenderedFile
 from .overflow import Load, by_window, narrower_windows
 from .renderer import Renderer
 from .shares import Share
-from .spool import Spool
+from .spool import ROOM, ROOM_FOR_A_WINDOW, Spool
 
 
 class Unit(NamedTuple):
@@ -66,7 +66,8 @@ class UnitRenderer[B: Body]:
     def render(self, tolerance: int | None = None, watch: Sink | None = None) -> RowLog:
         """`watch` is shown the pages on their way."""
         job, grid = self._selection.job, self._selection.grid
-        with closing(Spool()) as spool, self._renderer.reading(job, tolerance) as log:
+        room = ROOM_FOR_A_WINDOW if grid else ROOM
+        with closing(Spool(room)) as spool, self._renderer.reading(job, tolerance) as log:
 
             def read(sink: Sink) -> None:
                 def watched(section: str, entries: Entries) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
-from django.db import router
 from django.db.models import QuerySet
 from django.db.models.query import (
     FlatValuesListIterable,
@@ -77,13 +76,6 @@ def each_row(queryset: AnyQuerySet) -> Iterator[Any]:
     if own_fetching(queryset) or is_loaded(queryset):
         return iter(queryset)
     return queryset.iterator(INSTANCES_AT_ONCE)
-
-
-def from_primary(queryset: Any) -> Any:
-    """The rows from the database that takes writes, unless the queryset names its own."""
-    if queryset._db or is_loaded(queryset):
-        return queryset
-    return queryset.using(router.db_for_write(queryset.model))
 
 
 def reads_by_key(queryset: AnyQuerySet) -> bool:

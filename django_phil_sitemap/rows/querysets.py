@@ -93,10 +93,10 @@ class Rows:
         keys = self._keys if ordered is None else ordered.values_list("pk", flat=True)
         return list(map(plain_key, keys[:count]))
 
-    def key_at(self, place: int, start: Any = None, stop: Any = None) -> Any:
-        """The key at this place in a range, or None. The database counts, over bare keys."""
+    def key_at(self, offset: int, start: Any = None, stop: Any = None) -> Any:
+        """The key at this offset in a range, or None. The database counts, over bare keys."""
         keys = self.within(self._keys, start, stop)
-        found = list(keys.reverse()[:1] if place < 0 else keys[place : place + 1])
+        found = list(keys.reverse()[:1] if offset < 0 else keys[offset : offset + 1])
         return plain_key(found[0]) if found else None
 
     def edges(self, step: int, start: Any = None, stop: Any = None) -> Iterator[Any]:

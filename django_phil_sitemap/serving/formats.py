@@ -69,7 +69,7 @@ def _most_recent(files: SiteFiles, lastmods: Listing, size: int) -> list[Page]:
     for name in sorted(lastmods, key=lambda name: Newest.moment(lastmods[name]), reverse=True):
         if best.floor and Newest.moment(lastmods[name]) <= best.floor:
             break
-        file = files.file(name)
-        for entries in read_batches(file.plain() if file else b""):
-            best.add(entries)
+        if file := files.file(name):
+            for entries in read_batches(file.plain()):
+                best.add(entries)
     return best.pages

@@ -26,6 +26,11 @@ def import_sitemaps() -> None:
     _import_once(tuple(_known_urlconfs()), tuple(apps.app_configs))
 
 
+def import_urlconfs() -> None:
+    for urlconf in _known_urlconfs():
+        import_module(urlconf)
+
+
 def is_for_this_host(module: str) -> bool:
     """Whether what a module registers counts for the active URLconf."""
     if patterns := _patterns(module):

@@ -9,14 +9,12 @@ from typing import Any, NamedTuple
 from django.core.checks import CheckMessage
 from django.db.models import Manager, Model, QuerySet
 
-from ..conf import conf
-from ..protocol.exclusions import Exclusions
+from ..conf import conf, excluded_paths
 from ..protocol.limits import Limits
 from ..protocol.writer import Entries
 from ..providers.languages import Languages
 from ..providers.maker import PageMaker
 from ..rows.dates import DateColumn
-from ..rows.internals import from_primary
 from ..rows.queries import QueryCounter
 from ..rows.querysets import Rows
 from ..rows.reversing import quick_reverse
@@ -80,7 +78,7 @@ class Source:
 
     def read(self, job: Job, sink: Sink) -> None:
         """Pass the job's pages to `sink`, and fill in the log. Every page comes this way."""
-        exclusions = Exclusions(conf.exclude_paths)
+        exclusions = excluded_paths()
         try:
             with self.running():
                 self.read_pages(job, lambda name, entries: sink(name, exclusions.apply(entries)))
@@ -100,11 +98,8 @@ class Source:
         self.maker.log.add_models([model._meta.label_lower for model in models])
 
     def own_items(self, items: Any) -> Any:
-        """What get_queryset() or items() gave, as this site and this job must read it."""
-        items = own_rows(items.all() if isinstance(items, Manager) else items, self.maker.site)
-        if self.maker.reads_primary and isinstance(items, QuerySet):
-            return from_primary(items)
-        return items
+        """What get_queryset() or items() gave, once it is known to be this site's."""
+        return own_rows(items.all() if isinstance(items, Manager) else items, self.maker.site)
 
     @property
     def undivided(self) -> Source:
@@ -153,6 +148,10 @@ class Source:
     def page_count(self) -> int | None:
         """How many pages its own get_urls() has. A job's range then counts those, from 1."""
         return None
+
+    def count_rows(self) -> int:
+        """It is 0 for a stream, which would have to be read."""
+        return self.rows.count() if self.by_key else self.length or 0
 
     @property
     def row_shape(self) -> RowShape:
@@ -250,7 +249,7 @@ class Source:
 
     def read_rows(self, rows: Rows) -> Iterator[Entries]:
         """The pages of some of its rows, whatever their sections are."""
-        exclusions = Exclusions(conf.exclude_paths)
+        exclusions = excluded_paths()
         with self.running():
             yield from map(exclusions.apply, self.entries(rows, Job(self.name, None)))
 

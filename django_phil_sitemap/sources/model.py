@@ -1,7 +1,7 @@
 """Reads a ModelProvider."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
@@ -19,6 +19,7 @@ from ..providers.models import (
     declares_queryset,
     null_parameter,
     section_of,
+    section_of_value,
     sections_of_row,
     url_fields_of,
 )
@@ -150,7 +151,7 @@ class ModelSource(RowSource):
         lookup = self.provider.section_field
         if not lookup or not self._can_be_cut:
             return None
-        return SectionField(self.rows, lookup, self.provider.get_section_name)
+        return SectionField(self.rows, lookup, partial(section_of_value, self.provider))
 
     @cached_property
     def sections(self) -> Mapping[str, object] | None:
@@ -199,6 +200,9 @@ class ModelSource(RowSource):
             PlainSource(self.provider, self.maker).read_pages(job, sink)
         else:
             super().read_pages(job, sink)
+        if error := self.maker.naming_error:
+            where = f"Those rows are in the section {self.section!r}"
+            self.maker.log.note(f"get_section_name() raised {error!r}. {where}")
 
     def add_rows(self, container: UrlContainer, wanted: str | None) -> None:
         """What ModelProvider.provide() does. The rows come in the queryset's own order."""

@@ -101,6 +101,11 @@ class ContribSource(Source):
 class PagedSource(ContribSource):
     """Runs a class a page of its own size at a time."""
 
+    def __init__(self, entry: ContribEntry, maker: PageMaker) -> None:
+        super().__init__(entry, maker)
+        # By name, the items that could not tell their languages, and so are on no page.
+        self._unpaged: dict[str, Exception] = {}
+
     @property
     def per_file(self) -> int | None:
         return min(int(self._paginator.per_page), MAX_ENTRIES)
@@ -117,6 +122,9 @@ class PagedSource(ContribSource):
     def page_count(self) -> int | None:
         return int(self._paginator.num_pages)
 
+    def count_rows(self) -> int:
+        return int(self._paginator.count)
+
     def read_pages(self, job: Job, sink: Sink) -> None:
         maker, paginator = self.maker, self._paginator
         maker.log.method = "through its own get_urls(), a page at a time"
@@ -124,6 +132,10 @@ class PagedSource(ContribSource):
         end = paginator.num_pages + 1
         for number in range(job.start or 1, min(job.stop or end, end)):
             infos = self._page(number)
+            if number == 1:
+                for name, error in self._unpaged.items():
+                    maker.log.rows += 1
+                    maker.log.skip(name, error)
             self.note_models(models_of([info.get("item") for info in infos]))
             for at in range(0, len(infos), _URLS_AT_ONCE):
                 some = infos[at : at + _URLS_AT_ONCE]
@@ -144,11 +156,20 @@ class PagedSource(ContribSource):
     def _paginator(self) -> Any:
         sitemap, items = self.sitemap, self.sitemap.items
         vars(sitemap)["items"] = lambda: _totally_ordered(self.own_items(items()))
+        if ask := getattr(sitemap, "get_languages_for_item", None):
+            vars(sitemap)["get_languages_for_item"] = partial(self._languages_of_item, ask)
         sitemap.protocol = self.maker.site.scheme
         with self.running():
             # Some classes learn their site in get_urls(), so that runs before pages are counted.
             self._unread_pages = {1: self._get_urls(1)}
             return sitemap.paginator
+
+    def _languages_of_item(self, ask: Any, item: Any) -> Any:
+        try:
+            return ask(item)
+        except BAD_ROW as error:
+            self._unpaged[str(getattr(item, "pk", item))] = error
+            return []
 
     def _page(self, number: int) -> list[Any]:
         unread, self._unread_pages = self._unread_pages, {}
@@ -159,14 +180,15 @@ class PagedSource(ContribSource):
 
     def _get_urls(self, number: int) -> list[Any]:
         site = self.maker.site
-        options = {"page": number, "site": site_row(site), "protocol": site.scheme}
-        with suppress(*BAD_ROW):
-            return list(self.sitemap.get_urls(**options))
-        return _get_urls_past_bad_items(self.sitemap, options)
+        return forgiving_get_urls(
+            self.sitemap, page=number, site=site_row(site), protocol=site.scheme
+        )
 
 
-def _get_urls_past_bad_items(sitemap: Any, options: Mapping[str, Any]) -> list[Any]:
-    """Runs get_urls() again, with a hook that raises giving None. Its item then gives the error."""
+def forgiving_get_urls(sitemap: Any, **options: Any) -> list[Any]:
+    """If get_urls() fails, it runs again, and an item whose hook raises gives only its error."""
+    with suppress(*BAD_ROW):
+        return list(sitemap.get_urls(**options))
     failed: dict[int, dict[str, Any]] = {}
 
     def get(name: str, item: Any, default: Any = None) -> Any:

@@ -9,7 +9,6 @@ from typing import Any
 from django.db.models import Count, F, JSONField, Q, Value
 
 from ..providers.lookups import AnyQuerySet, is_to_many, output_field
-from ..providers.models import as_section
 from ..rows.batches import RowBatch
 from ..rows.querysets import Rows
 
@@ -38,13 +37,10 @@ def can_filter(queryset: AnyQuerySet, lookup: str) -> bool:
 
 
 class SectionField:
-    def __init__(self, rows: Rows, lookup: str, name_for: Callable[[Any], Any]) -> None:
+    def __init__(self, rows: Rows, lookup: str, name_for: Callable[[Any], str]) -> None:
         self._rows = rows
         self._lookup = lookup
-        self._name_for = name_for
-        self.name_for = lru_cache(_NAMES_KEPT, typed=True)(
-            lambda value: as_section(name_for(value))
-        )
+        self.name_for = lru_cache(_NAMES_KEPT, typed=True)(name_for)
         # Rows that are grouped already cannot be grouped again.
         self.can_group = not rows.queryset.query.group_by
 
@@ -88,7 +84,7 @@ class SectionField:
         return f"{_VALUE}_{aggregate}"
 
     def within(self, rows: Rows) -> SectionField:
-        return SectionField(rows, self._lookup, self._name_for)
+        return SectionField(rows, self._lookup, self.name_for)
 
     def most_rows(self, name: str) -> int | None:
         if not self.can_group:

@@ -24,7 +24,7 @@ from .published import Published, read_published
 from .store import Damaged, Store
 
 # Lists the names that we wrote, which are the only ones that we delete.
-_LEDGER = ".phil-sitemap-files"
+_INVENTORY = ".phil-sitemap-files"
 _LOCK = ".phil-sitemap-lock"
 _OURS = re.compile(r"sitemap(-[a-z0-9_-]+)?\.xml|sitemap\.css").fullmatch
 # Stored beside the manifests. It holds the last export's folder, and its name what went there.
@@ -52,7 +52,7 @@ def export_warning(store: Store, published: Published) -> str | None:
         with suppress(Damaged):  # Another export has just replaced it.
             folder = Path(os.fsdecode(store.read(name)))
             if name != _record_name(published, folder):
-                if not os.path.exists(folder / _LEDGER):
+                if not os.path.exists(folder / _INVENTORY):
                     store.delete(name)  # The export may have been given up, so say it only once.
                 return (
                     f"The export in {folder} is now out of date. Export with every build "
@@ -82,10 +82,10 @@ def _write_files(store: Store, published: Published, folder: Path, written: dict
         if index := site_index(store.site, published.listing(live)):
             last["sitemap.xml"] = index
     names = {*map(public_name, published.files), *last}
-    ledger = folder / _LEDGER
-    earlier = set(filter(_OURS, ledger.read_text().split())) if ledger.exists() else set()
+    inventory = folder / _INVENTORY
+    earlier = set(filter(_OURS, inventory.read_text().split())) if inventory.exists() else set()
 
-    _replace(ledger, _lines(names | earlier))
+    _replace(inventory, _lines(names | earlier))
     for name, file in published.files.items():
         if written.get(name) != file.tag:
             _replace(folder / public_name(name), gzip.decompress(file.packed(store)))
@@ -94,7 +94,7 @@ def _write_files(store: Store, published: Published, folder: Path, written: dict
         _replace(folder / name, content)
     for name in sorted(earlier - names, reverse=True):  # The index before its files.
         (folder / name).unlink(missing_ok=True)
-    _replace(ledger, _lines(names))
+    _replace(inventory, _lines(names))
 
 
 def _live_files(site: Site, published: Published) -> dict[str, bytes] | None:

@@ -87,7 +87,12 @@ build_sitemaps()
 visit("gallery", check="")
 Gallery.get_queryset = lambda self: 1 / 0
 visit("failing", check="")
+del Gallery.get_queryset
+Gallery.get_location = lambda self, obj: obj.typo
+visit("broken hook", check="")
 unregister(Gallery)
+with override_settings(PHIL_SITEMAP_EXCLUDE_PATHS=["/log/", "/odd/"]):
+    visit("refused", check="")
 build_sitemaps()
 next(settings.BASE_DIR.glob(".sitemaps/*/files/odd*")).unlink()
 told = outbox.IndexNowStatus(timezone.now(), 10_000, "failed", {MARKUP!r}, 2_500)
@@ -193,6 +198,13 @@ def test_the_check_counts_the_pages_that_a_build_would_change(seen):
     failing = text(seen["failing"])
     assert "could not finish" in failing and "ZeroDivisionError" in failing
     assert "Pages to add" not in failing
+
+
+def test_the_check_does_not_say_to_wait_for_a_build_that_would_not_help(seen):
+    assert "could not finish" in text(seen["broken hook"], "check")
+    refused = text(seen["refused"], "check")
+    assert "the next build will be refused" in refused and "Pages to remove" in refused
+    assert "--force" in text(seen["refused"])
 
 
 def test_the_check_counts_live_sections_too(seen):

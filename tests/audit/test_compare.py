@@ -195,3 +195,10 @@ def test_memory_is_flat(project):
         assert f"plain Django: {rows:,}." in out
         peaks.append(float(out.splitlines()[-1]))
     assert peaks[1] < peaks[0] + 25
+
+
+def test_a_bad_row_of_a_class_with_its_own_get_urls():
+    articles(3)
+    Article.objects.filter(pk=2).update(slug="not a slug")
+    contrib(get_urls=lambda self, **options: Sitemap.get_urls(self, **options))
+    assert (differences(), compared()) == ({}, 2)

@@ -11,6 +11,7 @@ from django.utils import translation
 
 from django_phil_sitemap import build_sitemaps, list_urls, register_contrib_sitemaps
 
+from ..audit.helpers import audit
 from ..helpers import BASE, alternates, crawl, model, same_live_and_built
 from ..manual import import_recipe
 from ..urls import page
@@ -154,3 +155,10 @@ def test_a_related_parler_row_follows_the_language(settings):
     model(queryset=Review.objects.all(), languages=True, get_location=location)
     assert list(listed()) == [BASE + "/en/en/", BASE + "/fr/fr/"]
     assert_no_query_for_each_row(add, settings)
+
+
+def test_compare_knows_that_each_language_has_its_own_slug():
+    recipe(en="soup", fr="soupe")
+    members = {"i18n": True, "languages": ["en", "fr"], "items": lambda self: Recipe.objects.all()}
+    register_contrib_sitemaps({"recipes": type("Recipes", (Sitemap,), members)})
+    assert not [code for code in audit("--compare", "--sample=0") if code.startswith("compare")]

@@ -411,3 +411,41 @@ def test_a_release_that_lists_no_translations_is_refused(monkeypatch):
     monkeypatch.delattr(Sitemap, "get_translations")
     with pytest.raises(BuildError, match=r"only with Wagtail 8\.1 or later"):
         build_sitemaps()
+
+
+class Narrow(Sitemap):
+    def items(self):
+        return super().items().exclude(slug="les-deux")
+
+    def get_urls(self, *args, **options):
+        return super().get_urls(*args, **options)
+
+
+def alternates_that_are_no_pages():
+    found = ours("a.example")
+    return {href for each in found for _, href in each[4]} - {each[0] for each in found}
+
+
+def test_a_class_with_its_own_get_urls_names_no_translation_that_is_left_out(settings):
+    sitemaps["wagtail"] = Narrow
+    assert any(each[4] for each in ours("a.example"))
+    assert not any("les-deux/" in href[-9:] for href in alternates_that_are_no_pages())
+    settings.LANGUAGES = settings.WAGTAIL_CONTENT_LANGUAGES = [("en", "English")]
+    assert not [each for each in named(ours("a.example")) if "/fr/" in each]
+
+
+@pytest.mark.parametrize("instead", [[], [{"location": "https://a.example/fr/elsewhere/"}]])
+def test_a_translation_that_does_not_list_its_own_address_is_no_alternate(monkeypatch, instead):
+    def get_sitemap_urls(page, request):
+        is_french = page.locale.language_code == "fr"
+        yield from instead if is_french else Page.get_sitemap_urls(page, request)
+
+    monkeypatch.setattr(UnlistedPage, "get_sitemap_urls", get_sitemap_urls)
+    assert alternates_that_are_no_pages() == set()
+
+
+def test_compare_passes_over_a_bad_page(monkeypatch):
+    monkeypatch.setattr(UnlistedPage, "get_sitemap_urls", lambda page, request: page.typo)
+    result = audit_json("--compare", "--sample=0")
+    codes = {finding["code"] for finding in result["findings"]}
+    assert result["compared"] > 20 and not {x for x in codes if x.startswith(("compare", "unr"))}

@@ -1,8 +1,27 @@
 import pytest
+from django.contrib.sitemaps import Sitemap
 
-from django_phil_sitemap import BuildError, InvalidSitemap, build_sitemaps, list_urls
+from django_phil_sitemap import (
+    BuildError,
+    InvalidSitemap,
+    UrlProvider,
+    build_sitemaps,
+    list_urls,
+    register_contrib_sitemaps,
+)
 
-from ..helpers import articles, command, crawl, layout, model, pages, published, slugs
+from ..helpers import (
+    articles,
+    command,
+    crawl,
+    layout,
+    model,
+    pages,
+    provider,
+    published,
+    same_live_and_built,
+    slugs,
+)
 from ..testapp.models import Article
 
 pytestmark = pytest.mark.django_db
@@ -107,3 +126,52 @@ def test_any_other_exception_fails_the_build():
     with pytest.raises(BuildError, match="ZeroDivisionError") as caught:
         build_sitemaps()
     assert isinstance(caught.value.__cause__.__cause__, ZeroDivisionError)
+
+
+@pytest.mark.parametrize("queryset", [Article.objects.all(), Article.objects.order_by("pk")[:9]])
+def test_a_value_that_cannot_be_named_costs_no_page(queryset):
+    articles(1, kind="A")
+    articles(1, first=2, kind=None)
+    model(queryset=queryset, section_field="kind", get_section_name=lambda self, x: x.lower())
+    assert same_live_and_built() == {"a": slugs(1), "articles": slugs(2)}
+    assert "get_section_name() raised AttributeError" in command()
+
+
+def test_an_item_of_a_class_with_its_own_get_urls_that_cannot_tell_its_languages():
+    class Articles(Sitemap):
+        i18n = True
+
+        def items(self):
+            return Article.objects.order_by("pk")
+
+        def get_languages_for_item(self, item):
+            return item.kind.split()
+
+        def get_urls(self, **options):
+            return super().get_urls(**options)
+
+    articles(2, kind="en")
+    articles(1, first=3, kind=None)
+    register_contrib_sitemaps({"articles": Articles})
+    assert pages() == slugs(1, 2)
+    assert "row 3: AttributeError" in command()
+
+
+def test_a_bad_address_that_went_through_absolute():
+    def provide(self, container, section):
+        for each in ("/a", "http://bad host/", "/b"):
+            container.add(self.url(self.absolute(each)))
+
+    provider(UrlProvider, "Pages", section="pages", provide=provide)
+    assert (build_sitemaps().skipped, pages()) == (1, ["/a", "/b"])
+
+
+def test_one_line_of_code_is_one_cause_whatever_its_messages():
+    def get_location(self, obj):
+        if obj.pk > 3:
+            return f"/{obj.pk}"
+        raise ValueError(f"No page for {'abc'[obj.pk - 1]}")
+
+    articles(5)
+    model(get_location=get_location)
+    assert command().count("Skipped") == 1

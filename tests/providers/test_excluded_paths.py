@@ -91,3 +91,18 @@ def test_a_build_that_they_leave_with_no_pages_names_the_setting(settings):
     plain("pages", ["/a"])
     with pytest.raises(BuildError, match="PHIL_SITEMAP_EXCLUDE_PATHS may match them all"):
         build_sitemaps()
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        {"get_location": lambda self, obj: f"/{obj.slug}" + "?expires=1&sig=a" * (obj.pk == 1)},
+        {"get_urls": lambda self, obj: self.url(f"/{obj.slug}" + "?exp=1&sig=a" * (obj.pk == 1))},
+        {"get_images": lambda self, obj: ["ftp://a/b"] * (obj.pk == 1)},
+    ],
+)
+def test_the_faults_of_an_excluded_page_are_no_error(settings, members):
+    settings.PHIL_SITEMAP_EXCLUDE_PATHS = ["/*a1"]
+    articles(2)
+    model(**members)
+    assert build_sitemaps(strict=True).pages == 1

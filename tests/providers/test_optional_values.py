@@ -378,6 +378,9 @@ def token(**claims):
     [
         "/a.jpg?expires={}&s=KEYID".format,
         "/a.jpg?temp_url_sig=KEYID&temp_url_expires={}".format,
+        "/a.jpg?expires_at={}&signature=KEYID".format,
+        "/a.jpg?e={}&s=KEYID".format,
+        lambda moment: f"/a.jpg?s=KEYID&expires={date.fromtimestamp(moment)}T00%3A00%3A00Z",
         "/a.jpg?ik-t={}&ik-s=KEYID".format,
         "/a.jpg?Expires={}&Signature=KEYID".format,
         "/a.jpg?token=KEYID&expires={}000".format,
@@ -453,7 +456,7 @@ def test_an_image_that_is_given_twice_is_listed_once(way):
 def test_routes_in_fragments_get_one_warning(way):
     articles(50)
     if way == "hook":
-        model(get_location=lambda self, obj: f"/#/posts/{obj.pk}")
+        model(get_location=lambda self, obj: f"/#?post={obj.pk}")
     else:
-        model(get_urls=lambda self, obj: self.url(f"/#!/posts/{obj.pk}"))
+        model(get_urls=lambda self, obj: self.url(f"/#/posts/{obj.pk}"))
     assert command().count("differ only after a #") == 1 and pages() == ["/"]

@@ -497,6 +497,16 @@ def test_diff_lists_the_pages_that_differ_and_none_that_only_moved(options):
     assert bool(command("--diff", "-v0")) is (options == ["--dry-run"])
 
 
+def test_diff_is_silent_of_a_page_that_is_served_before_and_after():
+    news = ["/old", "/new"]
+    plain("pages", ["/old", "/new", "/newer"])
+    plain("news", news)
+    hot = plain("hot", ["/hot"], live=True)
+    build_sitemaps()
+    news[:], hot.live = ["/new", "/newer"], False
+    assert command("--diff", "-v0") == ""
+
+
 def test_diff_shows_what_a_refused_build_would_lose():
     plain("a", locations := numbered(200))
     build_sitemaps()

@@ -1,6 +1,7 @@
 import gzip
 import os
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -403,11 +404,23 @@ def test_a_killed_refresh_slows_the_others_only_for_minutes():
     for number, kind in enumerate("wxyz", 1):
         articles(1, first=number, kind=kind)
     model(section_field="kind")
+    register_contrib_sitemaps({"listed": Listed})
     build_sitemaps()
     next(steps(Refresh(BuildState(BASE, BuildOptions()), {Article: [1]})))
-    assert len(rename(2, "first").sections) == 4
+    assert len(rename(2, "first").sections) == 5
     with time_machine.travel(datetime.now(UTC) + timedelta(minutes=9)):
-        assert len(rename(2, "second").sections) == 1 and store().list("running") == []
+        assert len(rename(2, "second").sections) == 2 and store().list("running") == []
+
+
+def test_a_slow_refresh_keeps_its_mark(monkeypatch):
+    articles(2)
+    provider = model(queryset=Article.objects.order_by("pk")[:9], section_field="slug")
+    build_sitemaps()
+    with time_machine.travel(datetime.now(UTC)) as clock:
+        monkeypatch.setattr("django_phil_sitemap.building.refresh.time.monotonic", time.time)
+        provider.get_location = lambda self, obj: clock.shift(180) or f"/{obj.slug}"
+        rename(1, "new")
+    assert pages() == ["/a2", "/new"]
 
 
 class ToReplica:
@@ -428,6 +441,38 @@ def test_it_reads_where_the_router_writes(settings, using, expected):
     Article.objects.filter(pk=1).update(kind="hidden")
     refresh(Article, 1)
     assert pages() == expected
+
+
+@pytest.mark.django_db(databases=["default", "other"])
+@pytest.mark.parametrize("sitemap", [Listed, Paged])
+def test_so_do_the_queries_that_a_class_makes_itself(settings, sitemap):
+    Article.objects.using("other").bulk_create(articles(2))
+    settings.DATABASE_ROUTERS = [ToReplica()]
+    register_contrib_sitemaps({"articles": sitemap})
+    build_sitemaps()
+    Article.objects.filter(pk=1).delete()
+    refresh(Article, 1)
+    assert pages() == slugs(2)
+    assert Article.objects.all().db == "other"
+
+
+class OnlyRead:
+    def db_for_read(self, model, **hints):
+        return "other" if model is Tag else None
+
+    def allow_migrate(self, db, app_label, model_name=None, **hints):
+        return db == "other" if model_name == "tag" else None
+
+
+@pytest.mark.django_db(databases=["default", "other"])
+def test_a_table_that_is_only_read_stays_in_its_own_database(settings):
+    articles(1)
+    Tag.objects.using("other").create(name="far")
+    settings.DATABASE_ROUTERS = [OnlyRead()]
+    model(get_location=lambda self, obj: f"/{Tag.objects.get().name}/{obj.slug}")
+    build_sitemaps()
+    rename(1, "new")
+    assert pages() == ["/far/new"]
 
 
 @pytest.mark.django_db(transaction=True, databases=["default", "other"])

@@ -7,9 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 import time_machine
+from django.contrib.sites.models import Site
+from django.core.cache import cache
 from django.core.files.storage import storages
 from django.core.management import CommandError
 from django.db.models.functions import Now
+from django.test import override_settings
 
 from django_phil_sitemap import UrlProvider, sitemap_status, sitemaps_built
 
@@ -311,8 +314,48 @@ def test_a_thousand_passes_leave_memory_connections_and_storage_flat(project):
     assert float(late[2]) - float(early[2]) < 4  # Python's table of names grows once, by 2 MiB.
 
 
+def test_a_failure_of_indexnow_is_mentioned_once_across_idle_passes(watch, engine):
+    paths = ["/a"]
+    plain("pages", paths)
+    engine.answers += [(403, {})] * 2
+    lines = watch(lambda: paths.append("/b"), nothing, lambda: paths.append("/c"), nothing)
+    assert len(engine.requests) == 2 and sum("IndexNow failed" in x for x in lines) == 1
+
+
+def test_it_keeps_to_its_base_url(watch):
+    plain("pages", ["/"])
+    watch(options=["--base-url", "https://other.example"])
+    assert published("https://other.example").exists and not published().exists
+
+
+def test_a_site_that_is_slow_to_fail_rests_by_itself(watch):
+    def provide(self, container, section):
+        attempts.append(watch.rests.append(10))  # The clock counts this as time that has passed.
+        raise ConnectionError
+
+    attempts = []
+    provider(UrlProvider, "Pages", section="pages", provide=provide)
+    watch(*[nothing] * 12)
+    assert len(attempts) == 2
+
+
 def test_an_unknown_section_is_refused_at_the_start(watch):
     plain("pages", ["/"])
     command()
     with pytest.raises(CommandError, match="No provider has a section 'page'"):
         watch(options=["--section", "page"])
+
+
+def test_each_pass_starts_with_the_empty_caches_of_a_new_process(watch, db):
+    def provide(self, container, section):
+        container.add(self.url(cache.get_or_set("path", lambda: paths[0])))
+        container.add(self.url(f"/{Site.objects.get_current().name}"))
+
+    def edit():
+        paths[0] = "/new"
+        Site.objects.update(name="renamed")
+
+    paths = ["/old"]
+    provider(UrlProvider, "Pages", section="pages", provide=provide)
+    with override_settings(SITE_ID=Site.objects.create(domain="a.example", name="a").pk):
+        watch(edit, expect(["/new", "/renamed"]))

@@ -29,7 +29,7 @@ ROWS = {
     "late": lambda rng, n: Article(pk=n + 1_000),
     "gaps": lambda rng, n: Article(pk=n * 7 + rng.randrange(7) + 1),
     "sparse": lambda rng, n: Article(pk=rng.randrange(2**62)),
-    "uuid": lambda rng, n: UuidPage(uuid.UUID(int=rng.getrandbits(128))),
+    "uuid": lambda rng, n: UuidPage(uuid.UUID(int=rng.getrandbits(128), version=4)),
     "text": lambda rng, n: TextPage(f"k{rng.getrandbits(40):x}"),
 }
 

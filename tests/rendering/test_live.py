@@ -341,7 +341,7 @@ def test_what_is_slow_is_made_once_for_its_max_age(production, settings, monkeyp
 
 def test_a_quick_file_is_not_slow_for_sharing_its_process_with_others(production):
     def provide(self, container, section):
-        until = time.thread_time() + 0.02
+        until = time.thread_time() + 0.08
         while time.thread_time() < until:
             pass
         container.add(self.url(location), section)
@@ -349,8 +349,8 @@ def test_a_quick_file_is_not_slow_for_sharing_its_process_with_others(production
     location, names = "/old", [f"s{number}" for number in range(16)]
     provider(UrlProvider, "Busy", provide=provide, get_sections=lambda self: names)
     with ThreadPoolExecutor(16) as threads, pytest.MonkeyPatch.context() as patch:
-        # Another process may take the processor too, so the clock counts only this one's time.
-        clock = SimpleNamespace(**vars(time) | {"monotonic": time.process_time})
+        # By this clock, other processes take a steady two fifths of the core.
+        clock = SimpleNamespace(**vars(time) | {"monotonic": lambda: time.process_time() / 0.6})
         patch.setattr(keeping, "time", clock)
         list(threads.map(get, [f"/sitemap-{name}.xml" for name in names]))
     location = "/new"
@@ -647,3 +647,32 @@ def test_the_index_dates_a_contrib_class_whose_lastmod_must_be_run(as_items):
     dates = find(get("/sitemap.xml").content, "//s:lastmod/text()")
     assert dates == ["2026-03-01T12:19:00+00:00", "2026-03-01T12:30:00+00:00"]
     assert pages() == slugs(*range(1, 31))
+
+
+@pytest.mark.parametrize("broken", [range(1, 1_201), range(601, 1_201)])
+@pytest.mark.parametrize("members", [{}, {"per_file": 600}, {"section_field": "kind"}])
+def test_the_index_does_not_take_a_broken_hook_for_a_lack_of_pages(members, broken):
+    articles(1_200)
+    plain("pages", ["/"])
+    model(get_location=lambda self, obj: obj.typo if obj.pk in broken else f"/{obj.pk}", **members)
+    client = Client(raise_request_exception=False)
+    index = client.get("/sitemap.xml")
+    files = paths(index.content) if index.status_code == 200 else []
+    assert 500 in [index.status_code, *(client.get(file).status_code for file in files)]
+
+
+def test_the_bad_rows_of_one_page_are_weighed_against_all_of_the_classs():
+    class Paged(Sitemap):
+        limit = 20
+
+        def items(self):
+            return range(22)
+
+        def location(self, number):
+            return f"/{number}" if number < 20 else number.typo
+
+        def get_urls(self, **options):
+            return super().get_urls(**options)
+
+    register_contrib_sitemaps({"numbers": Paged})
+    assert len(pages()) == 20

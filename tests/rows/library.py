@@ -132,14 +132,13 @@ def outcomes(function, rows):
     return [outcome(row) for row in rows]
 
 
-def read(reads_primary=False, **job):
+def read(**job):
     """The registered provider's batches and its log, however many of its rows are bad."""
     site, batches = Site.parse(BASE), []
     with site.pinned():
         ((name, registration),) = providers(site).items()
         log = RowLog(name, tolerance=sys.maxsize)
         maker = PageMaker(site, log)
-        maker.reads_primary = reads_primary
         source = source_for(registration, maker)
         source.read(Job(name, None, **job), lambda section, batch: batches.append(batch))
     return batches, log

@@ -209,21 +209,6 @@ def test_a_related_model_in_another_database(settings):
     )
 
 
-class Replica:
-    def db_for_read(self, model, **hints):
-        return "other" if model is Article else None
-
-
-@pytest.mark.parametrize("using", [None, "other"])
-def test_a_refresh_reads_the_primary_unless_the_queryset_names_a_database(settings, using):
-    articles(1)
-    Article.objects.using("other").create(pk=1, slug="late")
-    settings.DATABASE_ROUTERS = [Replica()]
-    contrib(Article.objects.using(using))
-    assert read()[0][0].locs == [BASE + "/s/late/"]
-    assert read(reads_primary=True)[0][0].locs == [BASE + ("/s/late/" if using else "/s/a1/")]
-
-
 def test_fetch_modes(django_assert_max_num_queries):
     def location(self, book):
         book.shelf.slug += "x"  # With this mode, books on one shelf share it.

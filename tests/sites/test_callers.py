@@ -113,3 +113,27 @@ def test_a_provider_finds_an_anonymous_request_where_it_expects_one(staff):
     model(get_lastmod=lambda self, obj: users.append(crum.get_current_request().user))
     staff.get("/build/")
     assert users and all(user.is_anonymous for user in users)
+
+
+def test_a_queryset_in_a_urlconf_keeps_nothing_of_the_first_visitor(project):
+    project.fill(2)
+    project.write("sitemaps.py", "")
+    project.write(
+        "urls.py",
+        """
+        import crum
+        from django.contrib.sitemaps import GenericSitemap
+        from django_phil_sitemap import register_contrib_sitemaps
+        from tests.testapp.models import Article
+        from tests.urls import urlpatterns
+
+        rows = Article.objects.all() if crum.get_current_request() else Article.objects.filter(pk=1)
+        register_contrib_sitemaps({"articles": GenericSitemap({"queryset": rows})})
+        """,
+    )
+    project.configure(MIDDLEWARE=["crum.CurrentRequestUserMiddleware"])
+    code = """
+        from django.test import Client
+        print(Client(headers={"host": "example.com"}).get("/sitemap-articles.txt").text)
+    """
+    assert project.python(code).stdout.split() == ["https://example.com/s/a1/"]

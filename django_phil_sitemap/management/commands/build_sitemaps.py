@@ -20,8 +20,8 @@ from ...building.watch import Watcher
 from ...report import BuildError, Report, SiteReport
 from ...sites.context import as_site
 from ...sites.resolver import site_at
-from ...storage.publishing import unpublish
 from ...storage.store import Store
+from ...storage.updating import unpublish
 
 _REASONS_SHOWN = 20
 _KB, _MB, _LEAST_IN_MB = 1_000, 1_000_000, 100_000

@@ -10,7 +10,7 @@ from ...providers.registry import ContribEntry
 from ..base import Source
 from ..paged import PagedSource, keeps_stock
 from .source import WagtailSource
-from .trees import sitemap_of_site
+from .trees import sitemap_of_site, with_listed_translations
 
 # A class that changes any of these makes its pages in a way of its own.
 _MACHINERY = (
@@ -23,7 +23,8 @@ def wagtail_source(entry: ContribEntry, maker: PageMaker) -> Source:
     if not hasattr(Sitemap, "get_translations"):
         raise ImproperlyConfigured("Wagtail's pages can be listed only with Wagtail 8.1 or later.")
     given = entry.sitemap
-    entry = entry._replace(sitemap=partial(sitemap_of_site, given, maker))
+    own = partial(sitemap_of_site, given, maker)
     if not keeps_stock(given, Sitemap, _MACHINERY):
-        return PagedSource(entry, maker)
+        return PagedSource(entry._replace(sitemap=lambda: with_listed_translations(own())), maker)
+    entry = entry._replace(sitemap=own)
     return WagtailSource(entry, maker, has_own_items=not keeps_stock(given, Sitemap, ["items"]))

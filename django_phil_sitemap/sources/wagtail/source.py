@@ -195,10 +195,11 @@ class WagtailSource(ContribSource, RowSource):
     def _listed_address(self, page: Any) -> str:
         request = self.sitemap.request
         location = page.get_full_url(request)
-        if not location or not (
-            is_stock(type(page), MAKE_ENTRIES) or page.get_sitemap_urls(request)
-        ):
+        if not location:
             return ""
+        if not is_stock(type(page), MAKE_ENTRIES):
+            if not any(x.get("location") == location for x in page.get_sitemap_urls(request)):
+                return ""
         return self.maker.without_fragment(contrib_address(self.maker.site, location))
 
     def _load(

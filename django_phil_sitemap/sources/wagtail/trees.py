@@ -1,11 +1,12 @@
 """Which of Wagtail's pages a visitor to a site can see."""
 
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Left
 from django.db.models.lookups import In
 from wagtail.contrib.sitemaps import Sitemap
@@ -13,7 +14,6 @@ from wagtail.coreutils import get_content_languages, get_supported_content_langu
 from wagtail.models import Locale, PageViewRestriction
 
 from ...providers.maker import PageMaker
-from ...rows.internals import from_primary
 from ...sites.requests import SiteRequest
 from ..hosts import own_sitemap
 
@@ -29,8 +29,24 @@ def sitemap_of_site(given: Any, maker: PageMaker) -> Any:
     options = {"request": request}
     if isinstance(given, type):
         options["alternates"] = is_translated()
-    sitemap = own_sitemap(given, (Sitemap, _items), **options)
-    sitemap.phil_sitemap_reads_primary = maker.reads_primary
+    return own_sitemap(given, (Sitemap, _items), **options)
+
+
+def with_listed_translations(sitemap: Any) -> Any:
+    """For a class that makes its own pages. No page then names a translation that is left out."""
+    get_translations, root = sitemap.get_translations, sitemap.get_wagtail_site().root_page
+
+    @cache
+    def left_out() -> set[int]:
+        # A page of another site's tree is for that site's items() to list.
+        return _keys(Sitemap.items(sitemap)) - _keys(sitemap.items())
+
+    def listed(pages: Any) -> list[Any]:
+        found = {page.pk: page for page in get_translations(pages) or ()}
+        shown = _keys(visible(root.get_translation_model().objects.filter(pk__in=found), root))
+        return [page for key, page in found.items() if key in shown and key not in left_out()]
+
+    sitemap.get_translations = listed
     return sitemap
 
 
@@ -52,11 +68,7 @@ def in_served_locales(pages: Any, root: Any) -> Any:
 
 
 def _items(stock_items: Any, sitemap: Any) -> Any:
-    root = sitemap.get_wagtail_site().root_page
-    pages = stock_items(sitemap)
-    if getattr(sitemap, "phil_sitemap_reads_primary", False):
-        pages = from_primary(pages)
-    return visible(pages, root)
+    return visible(stock_items(sitemap), sitemap.get_wagtail_site().root_page)
 
 
 def _restricted(pages: Any) -> Q:
@@ -76,3 +88,9 @@ def _restricted(pages: Any) -> Q:
         by_length.setdefault(len(path), []).append(path)
     # One condition for each depth, since SQLite refuses a thousand.
     return Q(*(In(Left("path", size), x) for size, x in by_length.items()), _connector=Q.OR)
+
+
+def _keys(pages: Any) -> set[int]:
+    if isinstance(pages, QuerySet):
+        return set(pages.values_list("pk", flat=True))
+    return {page.pk for page in pages}

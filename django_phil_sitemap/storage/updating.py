@@ -15,14 +15,14 @@ from .recent import recent
 from .store import Damaged, StorageFault, Store
 
 
-class Survey(NamedTuple):
+class Outset(NamedTuple):
     """What a writer finds before it begins."""
 
     running: list[str]
     published: Published
 
     @classmethod
-    def of(cls, store: Store, earlier: Published | None = None) -> Survey:
+    def of(cls, store: Store, earlier: Published | None = None) -> Outset:
         # The marks come first, so that a writer that is just ending is seen in one or the other.
         return cls(list(marks.marked(store)), read_published(store, earlier))
 
@@ -70,8 +70,8 @@ def publish(store: Store, writer: str, new: Manifest, earlier: Published) -> Pub
 
 def unpublish(store: Store) -> bool:
     """Returns a site to live rendering, and says whether it had a build."""
-    survey = Survey.of(store)
-    published, writer = survey.published, survey.next_id()
+    outset = Outset.of(store)
+    published, writer = outset.published, outset.next_id()
     if published.manifest.plans or published.faults:
         marks.mark(store, writer, timedelta(minutes=1))
         try:
