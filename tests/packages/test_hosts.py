@@ -2,11 +2,12 @@ import sys
 
 import pytest
 
-from django_phil_sitemap import build_sitemaps, list_urls
+from django_phil_sitemap import ModelProvider, UrlProvider, build_sitemaps, list_urls, register
 from django_phil_sitemap.sites import urlconfs
 
-from ..helpers import articles, command, get, locs, model, plain
+from ..helpers import articles, command, get, locs
 from ..project import ARTICLES
+from ..testapp.models import Article
 
 pytestmark = pytest.mark.django_db(transaction=True)
 WWW, DOCS = "https://www.example.com", "https://docs.example.com"
@@ -24,6 +25,18 @@ EXPECTED = {
 }
 
 
+class Articles(ModelProvider):
+    section, queryset = "articles", Article.objects.all()
+    url_name, url_fields = "by-slug", ("slug",)
+
+
+class Jobs(UrlProvider):
+    section, sites = "jobs", ["www.example.com"]
+
+    def provide(self, container, section):
+        container.add(self.url("/jobs/"))
+
+
 @pytest.fixture(autouse=True)
 def two_hosts(settings):
     settings.PHIL_SITEMAP_BASE_URL, settings.PHIL_SITEMAP_SITES = None, [DOCS, WWW]
@@ -32,8 +45,8 @@ def two_hosts(settings):
     sys.modules.pop("tests.packages.hosts.docs.sitemaps", None)
     urlconfs._import_once.cache_clear()
     articles(2)
-    model(url_name="by-slug", url_fields=("slug",))
-    plain("jobs", ["/jobs/"], sites=["www.example.com"])
+    register(Articles)
+    register(Jobs)
 
 
 def follow(address):
@@ -48,7 +61,8 @@ def crawled():
 @pytest.mark.parametrize("parallel", [1, 2])
 def test_each_host_has_its_own_routes_and_registrations(parallel, django_assert_num_queries):
     assert crawled() == EXPECTED
-    assert {site.index_url for site in build_sitemaps(parallel=parallel).sites} == set(EXPECTED)
+    sites = build_sitemaps(parallel=parallel).sites
+    assert {site.index_url: site.notes for site in sites} == {index: [] for index in EXPECTED}
     with django_assert_num_queries(0):
         assert crawled() == EXPECTED
     assert [[url.loc for url in list_urls(base_url=url)] for url in (WWW, DOCS)] == [

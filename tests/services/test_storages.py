@@ -13,13 +13,26 @@ from contextlib import suppress
 import pytest
 from django.core.files.storage import storages
 
-from django_phil_sitemap import BuildError, build_sitemaps
+from django_phil_sitemap import BuildError, ModelProvider, build_sitemaps, register
 from django_phil_sitemap.memo import forget_everything
 from django_phil_sitemap.storage.store import Damaged, StorageFault
 
 from ..conftest import s3_storage
-from ..helpers import command, crawl, get, numbered, pages, plain, published, store, stored_path
+from ..helpers import (
+    articles,
+    command,
+    crawl,
+    get,
+    numbered,
+    pages,
+    plain,
+    published,
+    slugs,
+    store,
+    stored_path,
+)
 from ..project import free_port
+from ..testapp.models import Article
 from . import file_servers
 from .file_servers import PASSWORD, USER
 
@@ -217,12 +230,17 @@ def test_threads_share_it(line):
         assert all(threads.map(use, range(18)))
 
 
+class Articles(ModelProvider):
+    queryset = Article.objects.all()
+    per_file = 1
+
+
 @pytest.mark.django_db(transaction=True)
 def test_processes_share_it(line):
-    for section in "abcd":
-        plain(section, [f"/{section}"])
+    articles(4)
+    register(Articles)
     assert "in this process" not in command("--parallel", "4")
-    assert published().exists and pages() == ["/a", "/b", "/c", "/d"]
+    assert published().exists and pages() == slugs(1, 2, 3, 4)
 
 
 @pytest.mark.parametrize("line", [sftp], indirect=True)

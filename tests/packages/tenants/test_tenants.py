@@ -103,7 +103,8 @@ def test_live_and_listed_with_no_connection_left_open():
     wait_until(lambda: sessions() == 1, seconds=5)
 
 
-@pytest.mark.parametrize("method", [None, "fork", "spawn"])
+@pytest.mark.filterwarnings("ignore:.*multi-threaded, use of fork:DeprecationWarning")
+@pytest.mark.parametrize("method", [None, "fork", "forkserver"])
 def test_a_build_started_from_one_tenant(monkeypatch, method):
     context = multiprocessing.get_context(method)
     monkeypatch.setattr(multiprocessing, "get_context", lambda *args: context)
