@@ -2,6 +2,7 @@
 
 import base64
 import gc
+import multiprocessing
 import os
 import socket
 import socketserver
@@ -236,7 +237,10 @@ class Articles(ModelProvider):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_processes_share_it(line):
+def test_processes_share_it(line, monkeypatch):
+    # A fork server keeps the environment that it began with, which may not name the emulator.
+    spawn = multiprocessing.get_context("spawn")
+    monkeypatch.setattr(multiprocessing, "get_context", lambda *args: spawn)
     articles(4)
     register(Articles)
     assert "in this process" not in command("--parallel", "4")
