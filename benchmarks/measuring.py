@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import resource
 import sys
 import time
 import zlib
@@ -22,8 +21,7 @@ def timed():
     began = _clock()
     yield
     figures["seconds"] = _clock() - began
-    children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    figures["mib"] = max(peak_mib(os.getpid()), children)
+    figures["mib"] = peak_mib(os.getpid())
 
 
 def peak_mib(process_id):
