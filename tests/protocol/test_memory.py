@@ -107,6 +107,7 @@ def test_the_index_checks_its_addresses():
     assert locs(XmlWriter.index({"http://localhost/a.xml": []}, allow_localhost=True))
 
 
+@pytest.mark.slow
 def test_the_protocols_limits():
     many = urls(50_001)
     assert [len(each) for each in filled(many).files().values()] == [50_000, 1]

@@ -73,6 +73,7 @@ def test_workers_give_the_same_bytes_as_one_process(start_method):
 @pytest.mark.parametrize(
     ("provider", "message"), [(Dies, "worker process died"), (Raises, "Raises failed. KeyError")]
 )
+@pytest.mark.slow
 def test_a_failing_worker_fails_the_build(start_method, provider, message):
     register(provider)
     with pytest.raises(BuildError, match=message):
@@ -80,6 +81,7 @@ def test_a_failing_worker_fails_the_build(start_method, provider, message):
     assert not published().exists and store().list("files") == []
 
 
+@pytest.mark.slow
 def test_providers_that_workers_cannot_find_are_built_in_this_process(start_method):
     plain("local", ["/here/"])
     alone = crawl()

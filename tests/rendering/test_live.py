@@ -339,6 +339,7 @@ def test_what_is_slow_is_made_once_for_its_max_age(production, settings, monkeyp
     assert pages()[-1] == "/new"
 
 
+@pytest.mark.slow
 def test_a_quick_file_is_not_slow_for_sharing_its_process_with_others(production):
     def provide(self, container, section):
         until = time.thread_time() + 0.08

@@ -115,6 +115,7 @@ def test_a_provider_finds_an_anonymous_request_where_it_expects_one(staff):
     assert users and all(user.is_anonymous for user in users)
 
 
+@pytest.mark.slow
 def test_a_queryset_in_a_urlconf_keeps_nothing_of_the_first_visitor(project):
     project.fill(2)
     project.write("sitemaps.py", "")
