@@ -91,12 +91,12 @@ def keep[T](tag: str, make: Callable[[], Sequence[T]]) -> Sequence[T]:
 
 
 def _timed(make: Callable[[], Sequence[Any]]) -> _Result:
-    began, own_began, all_began = time.monotonic(), time.thread_time(), time.process_time()
+    all_began, own_began, began = time.process_time(), time.thread_time(), time.monotonic()
     items = make()
-    own = time.thread_time() - own_began
+    elapsed, own = time.monotonic() - began, time.thread_time() - own_began
     others = time.process_time() - all_began - own
     # Threads take turns, so a busy process would otherwise find everything slow.
-    seconds = max(own, time.monotonic() - began - others / _LEAST_SHARE_OF_A_CORE)
+    seconds = max(own, elapsed - others / _LEAST_SHARE_OF_A_CORE)
     if seconds <= SLOW_SECONDS:
         return _Result(items, began, is_slow=False)
     return _Result([_shrunk(item) for item in items], began, is_slow=True)

@@ -1,8 +1,10 @@
 """A live file's name says which rows it holds. tests/services has the same with real workers."""
 
+import gc
 import os
 import random
 import re
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -340,15 +342,23 @@ def test_what_is_slow_is_made_once_for_its_max_age(production, settings, monkeyp
 
 
 @pytest.mark.slow
-def test_a_quick_file_is_not_slow_for_sharing_its_process_with_others(production):
+def test_a_quick_file_is_not_slow_for_sharing_its_process_with_others(production, request):
     def provide(self, container, section):
-        until = time.thread_time() + 0.08
+        until = time.thread_time() + 0.02
         while time.thread_time() < until:
             pass
+        if location == "/old":
+            all_are_busy.wait(timeout=60)
         container.add(self.url(location), section)
 
-    location, names = "/old", [f"s{number}" for number in range(16)]
+    # One collection of all that the suite has made would be slow, and be one request's time.
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    all_are_busy = threading.Barrier(16)
+    location, names = "/first", [f"s{number}" for number in range(16)]
     provider(UrlProvider, "Busy", provide=provide, get_sections=lambda self: names)
+    get("/sitemap-s0.xml")  # So would the first imports.
+    location = "/old"
     with ThreadPoolExecutor(16) as threads, pytest.MonkeyPatch.context() as patch:
         # By this clock, other processes take a steady two fifths of the core.
         clock = SimpleNamespace(**vars(time) | {"monotonic": lambda: time.process_time() / 0.6})
