@@ -213,3 +213,7 @@ def _endpoint(name: str, url: str) -> str:
 
 def excluded_paths() -> Exclusions:
     return Exclusions(conf.exclude_paths)
+
+
+def is_path_excluded(address: str) -> bool:
+    return bool(conf.exclude_paths and excluded_paths().pattern_for(address))

@@ -75,7 +75,8 @@ def _add_live_sections(build: Build) -> None:
             for section in renderer.sections(name) or ():
                 entry = sections.setdefault(section, SectionReport(section))
                 log = renderer.read(Job(name, [section]), count, EVERY_BAD_ROW)
-                check_bad_rows(log, max(log.rows, renderer.source(name).count_rows()))
+                if log.skipped:
+                    check_bad_rows(log, max(log.rows, renderer.source(name).count_rows()))
                 entry.skipped += log.skipped
                 entry.dropped += log.dropped
                 add_logs(build.report, [log])

@@ -10,7 +10,7 @@ from typing import TypedDict
 from django.core.exceptions import ObjectDoesNotExist
 from django.urls import NoReverseMatch
 
-from ..conf import excluded_paths
+from ..conf import is_path_excluded
 from ..protocol.errors import InvalidSitemap
 from .frames import users_line
 
@@ -93,7 +93,7 @@ class RowLog:
 
     def drop(self, page: str, error: Exception) -> None:
         """A page lost an optional value."""
-        if page and excluded_paths().pattern_for(page):
+        if page and is_path_excluded(page):
             return
         self.dropped += 1
         self._record(self.drop_causes, page, error, "Left out a value of %s")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, cast
 
-from ..conf import excluded_paths
+from ..conf import is_path_excluded
 from ..protocol.addresses import resolve
 from ..protocol.batch import as_images
 from ..protocol.extras import forgiving
@@ -176,7 +176,7 @@ def page_address(site: Site, location: Any) -> str:
 
 def _check_page(address: str) -> str:
     """An address that is excluded is no error, since it will not be published."""
-    if is_signed(address) and not excluded_paths().pattern_for(address):
+    if is_signed(address) and not is_path_excluded(address):
         check_unsigned(address, "page")
     return address
 

@@ -20,6 +20,7 @@ _DIFFERENCES = f"""
     FROM (SELECT loc, min(side) AS first, max(side) AS last FROM page GROUP BY loc, digest)
     GROUP BY loc HAVING max(first = last)
 """
+_ADDED_OR_REMOVED = f"SELECT loc FROM difference WHERE sign != '{CHANGED}'"
 
 
 def differences(
@@ -45,7 +46,7 @@ def differences(
             for xml_hash in new.keys() - old.keys():
                 _insert(database, read(new[xml_hash]), ADDED)
             database.execute(f"INSERT INTO difference {_DIFFERENCES}")
-            if is_exact and old.keys() != new.keys():
+            if is_exact and database.execute(_ADDED_OR_REMOVED).fetchone():
                 for xml_hash in old.keys() & new.keys():
                     with suppress(Damaged):
                         _forget_those_in(database, read(new[xml_hash]))
@@ -61,8 +62,9 @@ def _insert(database: sqlite3.Connection, xml: bytes, side: str) -> None:
 
 
 def _forget_those_in(database: sqlite3.Connection, xml: bytes) -> None:
+    """A page that an unchanged file has was neither added nor removed."""
+    statement = f"DELETE FROM difference WHERE loc = ? AND sign != '{CHANGED}'"
     for batch in read_batches(xml):
-        statement = f"DELETE FROM difference WHERE loc = ? AND sign != '{CHANGED}'"
         database.executemany(statement, zip(batch.locs, strict=True))
 
 
