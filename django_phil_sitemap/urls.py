@@ -64,11 +64,8 @@ def _is_extra(request: HttpRequest) -> bool:
 
 
 def _answer_later(request: HttpRequest) -> Any:
-    token = _stepping_aside.set(True)
-    try:
+    with _stepping_aside.set(True):
         request.resolver_match = match = resolve(request.path_info)
-    finally:
-        _stepping_aside.reset(token)
     view = async_to_sync(match.func) if iscoroutinefunction(match.func) else match.func
     return view(request, *match.args, **match.kwargs)
 

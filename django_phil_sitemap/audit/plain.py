@@ -70,9 +70,13 @@ def _contrib_pages(source: ContribSource) -> Iterator[Url]:
     sitemap, maker = source.sitemap, source.maker
     sitemap.protocol = maker.site.scheme
     options = {"site": site_row(maker.site), "protocol": maker.site.scheme}
-    read = _by_item if isinstance(source, ItemSource) else _by_wagtail_page
-    if isinstance(source, PagedSource):
-        read = _by_page
+    match source:
+        case PagedSource():
+            read = _by_page
+        case ItemSource():
+            read = _by_item
+        case _:
+            read = _by_wagtail_page
     for info in read(sitemap, options):
         yield from urls_from(info, maker)
 

@@ -223,7 +223,7 @@ class Build:
         return is_new and bool(self.renderer.names)
 
     def _note_progress(self) -> None:
-        """It is called at the start of each task, and for each batch of pages."""
+        """Called for each task and batch of pages. A build's mark is long, and needs no renewal."""
 
     def _begin(self) -> Outset:
         outset = Outset.of(self.store, self.published)

@@ -51,16 +51,19 @@ def check_site(base_url: str) -> SiteCheck:
         build.abandon()
         build.step(partial(_add_live_sections, build))
         refusal = build.step(partial(_refusal, build, made))
-    changes = counts[ADDED], counts[REMOVED], counts[CHANGED]
-    return SiteCheck(build.report, *changes, examples, refusal)
+    return SiteCheck(
+        build.report, counts[ADDED], counts[REMOVED], counts[CHANGED], examples, refusal
+    )
 
 
 def _refusal(build: Build, made: Manifest) -> str:
     before = build.published
+    if not before.exists:
+        return ""
     try:
         check_losses(build.renderer, before, before.plus(made), ())
     except BuildError as error:
-        return str(error) if before.exists else ""
+        return str(error)
     return ""
 
 

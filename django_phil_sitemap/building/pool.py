@@ -6,8 +6,8 @@ import pickle
 import signal
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from itertools import batched
@@ -30,6 +30,7 @@ from .results import Result, Task
 
 # Small tasks go in groups, since each message costs a pass through the middleware.
 _GROUPS_A_WORKER = 50
+_OTHER_PROVIDERS = "Built in this process, since workers do not find the same providers."
 # In a worker, this is the build.
 _build: Build
 
@@ -76,7 +77,7 @@ def mapped(build: Build, tasks: Sequence[Task], size: int) -> Iterator[Iterator[
                 pool.submit(_run, names, group): group
                 for group in batched(tasks, step, strict=False)
             }
-            yield (*(future.result() or _run_here(build, x)) for future, x in groups.items())
+            yield _results(build, groups)
         except BaseException as error:
             stop.send(None)  # A worker may be in a query that takes minutes.
             if isinstance(error, BrokenProcessPool):
@@ -84,11 +85,17 @@ def mapped(build: Build, tasks: Sequence[Task], size: int) -> Iterator[Iterator[
             raise
 
 
-def _run_here(build: Build, tasks: Sequence[Task]) -> Iterator[Result]:
-    note = "Built in this process, since workers do not find the same providers."
-    if note not in build.report.notes:
-        build.report.notes.append(note)
-    return map(build.run, tasks)
+def _results(
+    build: Build, groups: Mapping[Future[list[Result]], Sequence[Task]]
+) -> Iterator[Result]:
+    """This process runs any group that a worker gave back undone."""
+    for future, tasks in groups.items():
+        if results := future.result():
+            yield from results
+            continue
+        if _OTHER_PROVIDERS not in build.report.notes:
+            build.report.notes.append(_OTHER_PROVIDERS)
+        yield from map(build.run, tasks)
 
 
 def _close_connections() -> None:

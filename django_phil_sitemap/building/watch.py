@@ -40,12 +40,16 @@ class _Subject:
     is_failing: bool = False
     said: set[str] = field(default_factory=set)
 
-    def news(self, messages: Iterable[str], are_all: bool) -> list[str]:
-        """Those whose cause has not been mentioned since it last went away."""
-        causes = {_PARTICULARS.sub("", message): message for message in messages}
+    def news(self, messages: Iterable[str]) -> list[str]:
+        """Those whose cause has not been mentioned. It notes that they now have been."""
+        causes = _by_cause(messages)
         fresh = [message for cause, message in causes.items() if cause not in self.said]
-        self.said = set(causes) if are_all else self.said.union(causes)
+        self.said.update(causes)
         return fresh
+
+    def forget_all_but(self, messages: Iterable[str]) -> None:
+        """The other causes have gone away, so they are news if they come back."""
+        self.said.intersection_update(_by_cause(messages))
 
 
 class _Pass(Build):
@@ -127,6 +131,7 @@ class Watcher:
         else:
             self._sites = {url: self._sites.get(url) or _Subject() for url in urls}
             self._tell("The list of sites", self._project, None, [])
+            self._project.forget_all_but([])
 
     def _build(self, url: str, site: _Subject) -> SiteReport:
         began = time.monotonic()
@@ -148,26 +153,24 @@ class Watcher:
             site.checked_at = began
         warnings = [f"Skipped {reason}" for reason in report.skipped_rows]
         warnings += [f"Left out a value of {reason}" for reason in report.dropped_values]
-        self._tell(
-            report.base_url, site, report.error, warnings + report.warnings, build.has_followed_up
-        )
+        warnings += report.warnings
+        self._tell(report.base_url, site, report.error, warnings)
+        # A pass that stopped early cannot tell that a cause has gone away.
+        if build.has_followed_up and not report.error:
+            site.forget_all_but(warnings)
         return report
 
-    def _tell(
-        self,
-        name: str,
-        subject: _Subject,
-        error: str | None,
-        warnings: list[str],
-        is_thorough: bool = True,
-    ) -> None:
-        """Only a pass that has taken every step can tell that a cause has gone away."""
+    def _tell(self, name: str, subject: _Subject, error: str | None, warnings: list[str]) -> None:
         if subject.is_failing and not error:
             self._warn(f"{name} has recovered.")
         subject.is_failing = bool(error)
         failures = [f"{name} failed, and will be tried again. {error}"] if error else []
-        for message in subject.news(failures + warnings, are_all=is_thorough and not error):
+        for message in subject.news(failures + warnings):
             self._warn(message)
+
+
+def _by_cause(messages: Iterable[str]) -> dict[str, str]:
+    return {_PARTICULARS.sub("", message): message for message in messages}
 
 
 def _release_connections() -> None:

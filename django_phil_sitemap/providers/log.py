@@ -173,8 +173,10 @@ def _cause_of(error: Exception) -> str:
         return error.rule
     if isinstance(error, NoReverseMatch):
         return str(error).partition(" with ")[0]
-    where = _origin(error) or _VALUES_IN_A_MESSAGE.sub("", str(error)[:_LONGEST_MESSAGE])
-    return f"{type(error).__name__} {where}"
+    if origin := _origin(error):
+        return f"{type(error).__name__} {origin}"
+    message = _VALUES_IN_A_MESSAGE.sub("", str(error)[:_LONGEST_MESSAGE])
+    return f"{type(error).__name__} {message}"
 
 
 def _message(error: Exception) -> str:

@@ -24,6 +24,7 @@ from .languages import Languages
 from .log import EVERY_BAD_ROW, RowLog
 from .values import ValueChecker
 
+# A fragment with one of these is a route, such as #/posts/1 or #?post=1, and not an anchor.
 _ROUTE_MARKS = frozenset("/!?=")
 _ROUTES_IN_FRAGMENTS = (
     "some addresses differ only after a #, as /#/posts/1 does. Search engines ignore that part, "

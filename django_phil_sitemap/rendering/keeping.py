@@ -103,6 +103,6 @@ def _timed(make: Callable[[], Sequence[Any]]) -> _Result:
 
 
 def _shrunk(item: Any) -> Any:
-    return (
-        item.packed() if isinstance(item, LiveFile) and len(item.body) > _LARGEST_UNPACKED else item
-    )
+    if isinstance(item, LiveFile) and len(item.body) > _LARGEST_UNPACKED:
+        return item.packed()
+    return item

@@ -26,6 +26,8 @@ from .units import Selection, measure
 
 # How many rows the index renders of a class whose hooks it is to spare.
 _A_FEW_ROWS = 10
+# While it finds no page, each look takes this many times the rows of the last.
+_GROWTH = 10
 
 
 @dataclass
@@ -122,7 +124,8 @@ class Outliner:
         keys = [key for key in keys if key is not None]
         if not self._source.by_key or not keys:
             return set()
-        return self._read_keys(Job(self._source.name, [share.section], keys=keys))[0]
+        with_pages, _ = self._read_keys(Job(self._source.name, [share.section], keys=keys))
+        return with_pages
 
     def _read_keys(self, job: Job) -> tuple[set[str], RowLog]:
         """The keys of the job's rows that have pages. Its bad rows are only counted."""
@@ -178,5 +181,5 @@ def _growing_jobs(share: Share, bounds: Bounds) -> Iterator[Job]:
     (start, stop), step = bounds, 1
     while share.count > _A_FEW_ROWS and (edge := share.keys.key_at(step, start, stop)) is not None:
         yield share.job(start, edge)
-        start, step = edge, min(step * _A_FEW_ROWS, SMALL)
+        start, step = edge, min(step * _GROWTH, SMALL)
     yield share.job(start, stop)

@@ -133,9 +133,7 @@ class PagedSource(ContribSource):
         for number in range(job.start or 1, min(job.stop or end, end)):
             infos = self._page(number)
             if number == 1:
-                for name, error in self._unpaged.items():
-                    maker.log.rows += 1
-                    maker.log.skip(name, error)
+                self._report_unpaged()
             self.note_models(models_of([info.get("item") for info in infos]))
             for at in range(0, len(infos), _URLS_AT_ONCE):
                 some = infos[at : at + _URLS_AT_ONCE]
@@ -170,6 +168,12 @@ class PagedSource(ContribSource):
         except BAD_ROW as error:
             self._unpaged[str(getattr(item, "pk", item))] = error
             return []
+
+    def _report_unpaged(self) -> None:
+        """They are found as all the items are paged, so they are counted once, with page 1."""
+        for name, error in self._unpaged.items():
+            self.maker.log.rows += 1
+            self.maker.log.skip(name, error)
 
     def _page(self, number: int) -> list[Any]:
         unread, self._unread_pages = self._unread_pages, {}
