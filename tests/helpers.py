@@ -101,12 +101,6 @@ def sizes(**headers):
     return {name: len(each) for name, each in layout(**headers).items()}
 
 
-def entries(files):
-    """Every entry of a crawl, in order."""
-    lines = (line for name, xml in files.items() if name != "index" for line in xml.splitlines())
-    return [line for line in lines if line.startswith(b"<url>")]
-
-
 def same_live_and_built():
     """Crawls live, builds, and finds the same index and files. Returns their layout."""
     from django_phil_sitemap import build_sitemaps

@@ -429,7 +429,7 @@ def alternates_that_are_no_pages():
 def test_a_class_with_its_own_get_urls_names_no_translation_that_is_left_out(settings):
     sitemaps["wagtail"] = Narrow
     assert any(each[4] for each in ours("a.example"))
-    assert not any("les-deux/" in href[-9:] for href in alternates_that_are_no_pages())
+    assert not any(href.endswith("les-deux/") for href in alternates_that_are_no_pages())
     settings.LANGUAGES = settings.WAGTAIL_CONTENT_LANGUAGES = [("en", "English")]
     assert not [each for each in named(ours("a.example")) if "/fr/" in each]
 

@@ -96,9 +96,9 @@ def test_a_build_that_they_leave_with_no_pages_names_the_setting(settings):
 @pytest.mark.parametrize(
     "members",
     [
-        {"get_location": lambda self, obj: f"/{obj.slug}" + "?expires=1&sig=a" * (obj.pk == 1)},
-        {"get_urls": lambda self, obj: self.url(f"/{obj.slug}" + "?exp=1&sig=a" * (obj.pk == 1))},
-        {"get_images": lambda self, obj: ["ftp://a/b"] * (obj.pk == 1)},
+        {"get_location": lambda self, obj: "/a1?expires=1&sig=a" if obj.pk == 1 else "/a2"},
+        {"get_urls": lambda self, obj: self.url("/a1?exp=1&sig=a" if obj.pk == 1 else "/a2")},
+        {"get_images": lambda self, obj: ["ftp://a/b"] if obj.pk == 1 else []},
     ],
 )
 def test_the_faults_of_an_excluded_page_are_no_error(settings, members):

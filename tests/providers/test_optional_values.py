@@ -452,11 +452,12 @@ def test_an_image_that_is_given_twice_is_listed_once(way):
     assert found("//image:loc/text()") == [BASE + "/%C3%A9.jpg", BASE + "/b.jpg"]
 
 
+@pytest.mark.parametrize("route", ["/#/posts/", "/#!/posts/", "/#?post="])
 @pytest.mark.parametrize("way", ["hook", "url"])
-def test_routes_in_fragments_get_one_warning(way):
+def test_routes_in_fragments_get_one_warning(way, route):
     articles(50)
     if way == "hook":
-        model(get_location=lambda self, obj: f"/#?post={obj.pk}")
+        model(get_location=lambda self, obj: f"{route}{obj.pk}")
     else:
-        model(get_urls=lambda self, obj: self.url(f"/#/posts/{obj.pk}"))
+        model(get_urls=lambda self, obj: self.url(f"{route}{obj.pk}"))
     assert command().count("differ only after a #") == 1 and pages() == ["/"]

@@ -445,7 +445,7 @@ def test_it_reads_where_the_router_writes(settings, using, expected):
 
 @pytest.mark.django_db(databases=["default", "other"])
 @pytest.mark.parametrize("sitemap", [Listed, Paged])
-def test_so_do_the_queries_that_a_class_makes_itself(settings, sitemap):
+def test_the_queries_that_a_class_makes_itself_go_where_the_router_writes(settings, sitemap):
     Article.objects.using("other").bulk_create(articles(2))
     settings.DATABASE_ROUTERS = [ToReplica()]
     register_contrib_sitemaps({"articles": sitemap})

@@ -330,7 +330,8 @@ def test_it_keeps_to_its_base_url(watch):
 
 def test_a_site_that_is_slow_to_fail_rests_by_itself(watch):
     def provide(self, container, section):
-        attempts.append(watch.rests.append(10))  # The clock counts this as time that has passed.
+        attempts.append(section)
+        watch.rests.append(10)  # The clock counts this as time that has passed.
         raise ConnectionError
 
     attempts = []

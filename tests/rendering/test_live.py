@@ -672,7 +672,7 @@ def test_the_index_does_not_take_a_broken_hook_for_a_lack_of_pages(members, brok
     assert 500 in [index.status_code, *(client.get(file).status_code for file in files)]
 
 
-def test_the_bad_rows_of_one_page_are_weighed_against_all_of_the_classs():
+def test_the_bad_rows_of_one_page_are_weighed_against_all_the_items():
     class Paged(Sitemap):
         limit = 20
 

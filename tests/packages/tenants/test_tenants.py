@@ -104,7 +104,7 @@ def test_live_and_listed_with_no_connection_left_open():
 
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded, use of fork:DeprecationWarning")
-@pytest.mark.parametrize("method", [None, "fork", "forkserver"])
+@pytest.mark.parametrize("method", [None, "fork", "forkserver", "spawn"])
 def test_a_build_started_from_one_tenant(monkeypatch, method):
     context = multiprocessing.get_context(method)
     monkeypatch.setattr(multiprocessing, "get_context", lambda *args: context)
